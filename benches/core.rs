@@ -4,12 +4,12 @@ use std::fmt::Write;
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use throttlelab::driver::live::sse::Decoder;
-use throttlelab::driver::simulated::simulate;
+use throttlelab::run::simulated::simulate;
 use throttlelab::scenario::{Scenario, Source};
 use throttlelab::trace::{Trace, TraceSettings};
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::sse::Decoder;
 use throttlelab_mock::service::{Attempt, Profile, Service};
-use throttlelab_mock::units::Time;
 
 /// Ten minutes at about one and a half times the limit.
 fn overloaded(capacity: &str) -> Scenario {

@@ -3,14 +3,12 @@
 //! This library exists for the `throttlelab` binary, its tests and its benchmarks, and makes no
 //! promise of a stable API. To start a mock server from Rust, use `throttlelab-mock`.
 
-mod agenda;
 pub mod cli;
-pub mod client;
-pub mod driver;
 pub mod metrics;
 pub mod report;
-pub mod results;
+pub mod run;
 pub mod scenario;
+pub mod store;
 pub mod study;
 pub mod trace;
 pub mod workload;

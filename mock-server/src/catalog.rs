@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::units::{Count, Factor};
 use crate::wire::Usage;
 
-type Amount = Count<1, 1_000_000_000>;
+type Quantity = Count<1, 1_000_000_000>;
 type Price = Factor<true>;
 
 macro_rules! model_facts {
@@ -36,29 +36,29 @@ macro_rules! model_facts {
 
 model_facts! {
     /// TPM in one unit of Standard quota.
-    unit_tpm: Amount,
+    unit_tpm: Quantity,
     /// RPM in one unit of Standard quota.
-    unit_rpm: Amount,
+    unit_rpm: Quantity,
     /// RPM in one unit of Data Zone Standard quota, where it differs.
-    data_zone_unit_rpm: Amount,
+    data_zone_unit_rpm: Quantity,
     /// Input tokens a minute that one PTU drains.
-    tpm_per_ptu: Amount,
+    tpm_per_ptu: Quantity,
     /// What an output token costs a PTU deployment, in input tokens.
     output_weight: Factor<true>,
     /// What a cached token costs a PTU deployment, in input tokens. Default 0.
     cached_weight: Factor<true>,
     /// Smallest global or data-zone PTU deployment.
-    min_ptu: Amount,
+    min_ptu: Quantity,
     /// Step between global or data-zone PTU sizes.
-    ptu_step: Amount,
+    ptu_step: Quantity,
     /// Smallest regional PTU deployment.
-    regional_min_ptu: Amount,
+    regional_min_ptu: Quantity,
     /// Step between regional PTU sizes.
-    regional_ptu_step: Amount,
+    regional_ptu_step: Quantity,
     /// Longest prompt that a PTU deployment accepts, where that is below the context length.
-    ptu_prompt_limit: Amount,
+    ptu_prompt_limit: Quantity,
     /// Longest prompt that the model accepts.
-    context_tokens: Amount,
+    context_tokens: Quantity,
     /// Length of an embedding. Only embedding models have one.
     embedding_dimensions: Count<1, 65_536>,
     /// Whether chat takes `max_completion_tokens` and refuses `max_tokens`.

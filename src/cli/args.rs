@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use super::console;
 use super::failure::Failure;
-use crate::report::{self, Format, Report};
-use crate::results::{Mode, OutputFolder, REPORT_FILE, RESULTS_FILE, SUMMARY_FILE, Saved, Setup};
+use crate::report;
+use crate::run::{Mode, Setup, warnings};
 use crate::scenario::{Override, Scenario, Source};
-use crate::study::surprises;
 
 #[derive(Debug, clap::Args)]
 pub struct ScenarioArgs {
@@ -53,8 +52,8 @@ pub fn load(source: &Source, mode: Mode) -> Result<Scenario, Failure> {
 
 /// Describes the scenario for its results, and prints its warnings.
 pub fn announce(scenario: &Scenario, mode: Mode) -> Setup {
-    let warnings = surprises::find(scenario);
-    warnings.iter().for_each(|warning| console::warn(warning));
+    let warnings = warnings::find(scenario);
+    warnings.iter().for_each(|warning| console::warn(&report::warning(warning)));
     Setup::new(scenario, mode, command_line(), warnings)
 }
 
@@ -69,14 +68,18 @@ pub fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<()
             .strategy(name)
             .map_err(|message| Failure::BadInput(format!("--strategy: {message}")))?;
         kept.extend(
-            strategy.expect.iter().filter_map(|expectation| expectation.rival()).map(str::to_owned),
+            strategy
+                .expect
+                .iter()
+                .filter_map(|expectation| expectation.reference_strategy())
+                .map(str::to_owned),
         );
     }
     scenario.strategies.retain(|strategy| kept.contains(&strategy.name));
-    for yardstick in
+    for reference_strategy in
         scenario.strategies.iter_mut().filter(|strategy| !names.contains(&strategy.name))
     {
-        yardstick.expect.clear();
+        reference_strategy.expect.clear();
     }
     Ok(())
 }
@@ -106,83 +109,15 @@ pub fn command_line() -> String {
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
-#[derive(Debug, clap::Args)]
-pub struct OutputArgs {
-    /// Write the results here [default: a new folder under reports/]
-    #[arg(long, short, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-    /// Replace earlier results in --out
-    #[arg(long, requires = "out")]
-    pub force: bool,
-    /// Print only the summary, as JSON
-    #[arg(long)]
-    pub json: bool,
-    /// Also write the report in these formats
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub format: Vec<Format>,
-}
-
-impl OutputArgs {
-    /// Open it before the work, so that a bad folder costs nothing.
-    pub fn folder(&self, scenario_name: &str) -> Result<OutputFolder, Failure> {
-        OutputFolder::create(self.out.as_deref(), scenario_name, self.force)
-            .map_err(|error| Failure::BadInput(error.to_string()))
-    }
-
-    /// Saves the results with their reports, then prints the summary or the terminal's report.
-    pub fn publish(&self, folder: OutputFolder, results: &impl Report) -> Result<(), Failure> {
-        self.save(&folder, "", results)?;
-        self.show(folder, results, |width| results.terminal(width))
-    }
-
-    /// The same for results that are in the folder already.
-    pub fn publish_reports(
-        &self,
-        folder: OutputFolder,
-        results: &impl Report,
-    ) -> Result<(), Failure> {
-        self.save_reports(&folder, "", results)?;
-        self.show(folder, results, |width| results.terminal(width))
-    }
-
-    /// Stages the results and their reports, with `prefix` before each file's name.
-    pub fn save<R: Report>(
-        &self,
-        folder: &OutputFolder,
-        prefix: &str,
-        results: &R,
-    ) -> Result<(), Failure> {
-        folder.write(&format!("{prefix}{RESULTS_FILE}"), &Saved::encode(R::KIND, results))?;
-        folder.write(&format!("{prefix}{SUMMARY_FILE}"), &console::to_json(&results.summary()))?;
-        self.save_reports(folder, prefix, results)
-    }
-
-    fn save_reports(
-        &self,
-        folder: &OutputFolder,
-        prefix: &str,
-        results: &impl Report,
-    ) -> Result<(), Failure> {
-        for (name, contents) in report::files(results, &self.format) {
-            folder.write(&format!("{prefix}{name}"), &contents)?;
-        }
-        Ok(())
-    }
-
-    /// Commits the folder, then prints the summary or what `render` makes for the terminal's width.
-    pub fn show(
-        &self,
-        folder: OutputFolder,
-        results: &impl Report,
-        render: impl FnOnce(usize) -> String,
-    ) -> Result<(), Failure> {
-        let path = folder.commit()?;
-        if self.json {
-            console::print_json(&results.summary())?;
-        } else {
-            console::print(&render(console::width()))?;
-        }
-        console::note(&format!("\nThe report is {}", path.join(REPORT_FILE).display()));
-        Ok(())
-    }
+/// Flags that stand for settings under `parent`, so that the scenario's own checks apply to them.
+pub fn overrides(
+    parent: &str,
+    flags: &[(&str, &Option<String>)],
+) -> Result<Vec<Override>, Failure> {
+    let given = flags.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    given
+        .map(|(key, text)| Override::new(&format!("{parent}.{key}"), &quoted(text)))
+        .collect::<Result<_, _>>()
+        .map_err(Failure::BadInput)
 }

@@ -2,12 +2,15 @@
 
 use std::ffi::OsString;
 
-use throttlelab_mock::units::Factor;
+use throttlelab_core::units::Factor;
 
-use super::args::{OutputArgs, ScenarioArgs};
-use super::failure::{Failure, INTERRUPTED, Verdict};
-use super::{console, serve};
-use crate::study::audit::{AuditError, Ending, Environment, Options, audit};
+use super::args::ScenarioArgs;
+use super::failure::{Failure, INTERRUPTED, Success};
+use super::interrupt::OnInterrupt;
+use super::output::OutputArgs;
+use super::{args, console, interrupt, serve};
+use crate::report::problems_in_words;
+use crate::study::audit::{AuditError, AuditOptions, AuditStatus, Environment, ProgramEnd, audit};
 
 /// Run your own program against the mock and judge its retries
 #[derive(Debug, clap::Args)]
@@ -60,14 +63,14 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let flags = [
         ("refuse", &args.refuse),
         ("hint", &args.hint),
         ("refuse_as", &args.refuse_as),
         ("timeout", &args.timeout),
     ];
-    let source = args.scenario.source()?.with(serve::overrides("audit", &flags)?);
+    let source = args.scenario.source()?.with(args::overrides("audit", &flags)?);
     let scenario = source.load()?;
     for problem in &scenario.audit.unjudged {
         // Beside a load, it is that load's target.
@@ -76,25 +79,25 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
         }
         console::warn(&problem.message);
     }
-    let options = Options {
+    let options = AuditOptions {
         command: &args.command,
         env: &args.variables()?,
         speed: args.speed.get(),
         tls: args.tls,
     };
-    let runtime = serve::runtime()?;
-    let interrupt = serve::stop_signal(&runtime)?;
+    let runtime = interrupt::runtime()?;
+    let interrupted = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);
     let folder = args.output.folder(&scenario.name)?;
-    let result = runtime.block_on(audit(&scenario, &options, announce, interrupt))?;
+    let result = runtime.block_on(audit(&scenario, &options, announce, interrupted))?;
 
     args.output.publish(folder, &result)?;
-    if result.ending == Ending::Interrupted {
+    if result.ending == ProgramEnd::Interrupted {
         std::process::exit(INTERRUPTED.into());
     }
-    if result.is_inconclusive() {
-        return Err(Failure::Incomplete(result.problems.join(" ")));
+    if result.status() == AuditStatus::Inconclusive {
+        return Err(Failure::Incomplete(problems_in_words(&result)));
     }
-    Ok(Verdict::of(result.passed))
+    Ok(Success::of(result.passed))
 }
 
 fn announce(environment: &Environment) {

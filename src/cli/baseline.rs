@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use throttlelab_mock::units::{Scalar, Share};
+use throttlelab_core::units::{Setting, Share};
 
 use super::console;
 use super::failure::Failure;
-use crate::results::{Baseline, Mode, Setup};
+use crate::run::{Mode, Setup};
 use crate::scenario::Scenario;
+use crate::study::baseline::Baseline;
 
 #[derive(Debug, clap::Args)]
 pub struct BaselineArgs {
@@ -29,8 +30,7 @@ impl BaselineArgs {
     ) -> Result<Option<Baseline>, Failure> {
         let Some(path) = &self.baseline else { return Ok(None) };
         let setup = Setup::new(scenario, mode, String::new(), Vec::new());
-        let baseline =
-            Baseline::open(path, self.tolerance.get(), &setup, seeds).map_err(Failure::BadInput)?;
+        let baseline = Baseline::open(path, self.tolerance.get(), &setup, seeds)?;
         let names = scenario.strategies.iter().map(|strategy| strategy.name.as_str());
         let new: Vec<&str> = names.filter(|name| !baseline.has_strategy(name)).collect();
         if new.len() == scenario.strategies.len() {

@@ -1,13 +1,16 @@
 //! `throttlelab compare`.
 
-use super::args::{self, OutputArgs, ScenarioArgs};
+use super::args::ScenarioArgs;
 use super::baseline::BaselineArgs;
-use super::console;
-use super::failure::{Failure, Verdict};
-use super::live::{self, LiveArgs};
-use crate::results::Mode;
-use crate::study::compare::sweep::{self, Sweep};
-use crate::study::compare::{self, Case};
+use super::failure::{Failure, Success};
+use super::interrupt::OnInterrupt;
+use super::live::LiveArgs;
+use super::output::OutputArgs;
+use super::{args, console, interrupt, live};
+use crate::run::Mode;
+use crate::study::compare;
+use crate::study::compare::sweep::Sweep;
+use crate::study::compare::{Condition, sweep};
 
 /// Run every strategy on the same seeds, and say which to ship
 #[derive(Debug, clap::Args)]
@@ -34,7 +37,7 @@ pub struct Args {
     live: LiveArgs,
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let source = args.scenario.source()?;
     if args.live.live {
         let mut scenario = args::load(&source, Mode::Live)?;
@@ -44,25 +47,26 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
         return live::compare(scenario, seeds, baseline, &args.live, &args.output);
     }
     let seeds = args.seeds.unwrap_or(20);
-    let mut cases = Vec::new();
+    let mut conditions = Vec::new();
     for point in sweep::points(&args.sweep).map_err(Failure::BadInput)? {
         let settings: Vec<String> = point.iter().map(ToString::to_string).collect();
         let mut scenario = args::load(&source.clone().with(point), Mode::Simulated)?;
         args::select_strategies(&mut scenario, &args.strategy)?;
-        cases.extend(Case::under_each_limiter(scenario, &settings));
+        conditions.extend(Condition::under_each_limiter(scenario, &settings));
     }
-    let scenario = &cases[0].scenario;
+    let scenario = &conditions[0].scenario;
     let baseline = args.baseline.open(scenario, Mode::Simulated, Some(seeds))?;
-    console::exit_on_interrupt();
+    interrupt::listen(OnInterrupt::Exit)?;
     let folder = args.output.folder(&scenario.name)?;
     let setup = args::announce(scenario, Mode::Simulated);
-    let runs = cases.iter().map(|case| case.scenario.strategies.len() as u64 * seeds).sum();
+    let runs =
+        conditions.iter().map(|condition| condition.scenario.strategies.len() as u64 * seeds).sum();
     let progress = console::progress(runs, "comparing");
-    let mut comparison = compare::simulated(setup, &cases, seeds, || progress.inc(1))?;
+    let mut comparison = compare::simulated(setup, &conditions, seeds, || progress.inc(1))?;
     drop(progress);
     if let Some(baseline) = baseline {
-        baseline.judge_comparison(&mut comparison).map_err(Failure::BadInput)?;
+        baseline.judge_comparison(&mut comparison)?;
     }
     args.output.publish(folder, &comparison)?;
-    Ok(Verdict::of(comparison.passed()))
+    Ok(Success::of(comparison.passed()))
 }

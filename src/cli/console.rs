@@ -3,11 +3,14 @@
 use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
+use anstyle::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use super::failure::{Failure, INTERRUPTED};
-use crate::report::terminal::{BAD, CAUTION, paint, printable};
+use super::failure::Failure;
+use crate::report::terminal::{BAD, CAUTION};
+use crate::report::text::printable;
+use crate::report::{Section, terminal};
 
 const DEFAULT_WIDTH: usize = 100;
 
@@ -30,6 +33,10 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
+pub fn print_sections(sections: &[Section]) -> Result<(), Failure> {
+    print(&terminal::sections(sections, width()))
+}
+
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("results have only text keys") + "\n"
 }
@@ -38,21 +45,21 @@ pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
     print(&to_json(value))
 }
 
-fn tell(label: &str, message: &str) {
+fn tell(style: Style, label: &str, message: &str) {
     // There is nowhere left to report that stderr failed.
-    _ = writeln!(anstream::stderr(), "{label}{}", printable(message));
+    _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", printable(message));
 }
 
 pub fn note(message: &str) {
-    tell("", message);
+    tell(Style::new(), "", message);
 }
 
 pub fn warn(message: &str) {
-    tell(&paint(CAUTION.bold(), "warning: "), message);
+    tell(CAUTION.bold(), "warning: ", message);
 }
 
 pub fn error(message: &str) {
-    tell(&paint(BAD.bold(), "error: "), message);
+    tell(BAD.bold(), "error: ", message);
 }
 
 /// Hidden unless stderr is a terminal, and cleared when dropped.
@@ -67,16 +74,4 @@ pub fn progress(steps: u64, label: &str) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar
-}
-
-/// For commands in virtual time: Ctrl-C discards unfinished output and exits.
-pub fn exit_on_interrupt() {
-    std::thread::spawn(|| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-        if runtime.is_ok_and(|runtime| runtime.block_on(tokio::signal::ctrl_c()).is_ok()) {
-            crate::results::discard_unfinished();
-            note("interrupted");
-            std::process::exit(INTERRUPTED.into());
-        }
-    });
 }

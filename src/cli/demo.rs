@@ -2,18 +2,23 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use throttlelab_mock::http::Server;
+use throttlelab_mock::http::{Server, steady_traffic};
 
-use super::args::{self, OutputArgs};
-use super::failure::{Failure, Verdict};
-use super::{console, run, serve};
+use super::failure::{Failure, Success};
+use super::interrupt::OnInterrupt;
+use super::output::{OutputArgs, save_results};
+use super::{args, console, interrupt, run};
+use crate::report;
 use crate::report::{terminal, watch};
-use crate::results::{Mode, PlanResults, RunResults, Setup};
+use crate::run::{Mode, Setup};
 use crate::scenario::{Source, bundled};
-use crate::study::compare::{self, Case};
-use crate::study::plan;
+use crate::study::compare::Condition;
+use crate::study::plan::PlanResults;
+use crate::study::{compare, plan};
 
 const STORY: &str = "demo";
+/// Prose in longer lines is hard to read.
+const STORY_WIDTH: usize = 88;
 const SEEDS: u64 = 20;
 const PLAN_FOLDER: &str = "plan/";
 /// One of each kind, since a counter that clears and a bucket that drains look unalike.
@@ -43,53 +48,57 @@ fn source(name: &str) -> Result<Source, Failure> {
     Ok(bundled::find(name).map_err(Failure::BadInput)?.source())
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     match (args.name.as_deref(), args.watch) {
         (None, true) => show_live(&Source::from_text(STORY, WATCHED), args.port),
         (Some(name), true) => show_live(&source(name)?, args.port),
         (None | Some(STORY), false) => tell_story(&args.output),
         (Some(name), false) => run_bundled(&source(name)?, &args.output),
     }?;
-    Ok(Verdict::Fine)
+    Ok(Success::Fine)
 }
 
 fn run_bundled(source: &Source, output: &OutputArgs) -> Result<(), Failure> {
-    let scenario = args::load(source, Mode::Simulated)?;
-    console::exit_on_interrupt();
-    let folder = output.folder(&scenario.name)?;
-    let setup = args::announce(&scenario, Mode::Simulated);
-    let metrics = run::simulate_all(&scenario, None)?;
-    output.publish(folder, &RunResults::new(&scenario, setup, metrics))
+    let (folder, results) = run::simulate(&args::load(source, Mode::Simulated)?, output, false)?;
+    output.publish(folder, &results)
 }
 
 fn tell_story(output: &OutputArgs) -> Result<(), Failure> {
     let source = source(STORY)?;
     let scenario = args::load(&source, Mode::Simulated)?;
-    console::exit_on_interrupt();
+    interrupt::listen(OnInterrupt::Exit)?;
     let folder = output.folder(&scenario.name)?;
     // The story is the warning, so none is printed ahead of it.
     let setup = Setup::new(&scenario, Mode::Simulated, args::command_line(), Vec::new());
-    let plan = plan::plan(&scenario, plan::Options::default(), &|_, _| {});
-    let plan = PlanResults::new(setup.clone(), plan.map_err(|problem| source.explain(&problem))?);
+    let plan = plan::plan(&scenario, plan::PlanOptions::default(), &|_, _| {});
+    let plan = PlanResults {
+        setup: setup.clone(),
+        plan: plan.map_err(|problem| source.explain(&problem))?,
+    };
     let comparison =
-        compare::simulated(setup, &Case::under_each_limiter(scenario, &[]), SEEDS, || {})?;
-    output.save(&folder, PLAN_FOLDER, &plan)?;
-    output.save(&folder, "", &comparison)?;
-    output.show(folder, &comparison, |width| terminal::demo::render(&comparison, &plan.plan, width))
+        compare::simulated(setup, &Condition::under_each_limiter(scenario, &[]), SEEDS, || {})?;
+    save_results(&folder, PLAN_FOLDER, &plan)?;
+    output.save_reports(&folder, PLAN_FOLDER, &plan)?;
+    save_results(&folder, "", &comparison)?;
+    output.save_reports(&folder, "", &comparison)?;
+    let story = report::demo::sections(&comparison, &plan.plan);
+    output.show(folder, &comparison, &terminal::sections(&story, console::width().min(STORY_WIDTH)))
 }
 
 fn show_live(source: &Source, port: Option<u16>) -> Result<(), Failure> {
     let scenario = source.load()?;
-    let runtime = serve::runtime()?;
-    let stop_requested = serve::stop_signal(&runtime)?;
+    let runtime = interrupt::runtime()?;
+    let stop_requested = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);
+    let page = watch::page(&scenario.deployments);
     let server = Server::new(scenario.deployments)
         .address(SocketAddr::from((Ipv4Addr::LOCALHOST, port.unwrap_or(0))))
         .seed(scenario.seed)
-        .routes(watch::routes)
+        .page(page)
         .start()?;
     console::print(&format!("listening on {}\n", server.url()))?;
     console::note("Open that address in a browser. Traffic is running; Ctrl-C stops it.");
-    runtime.spawn(watch::steady_traffic(server.mock().clone()));
+    runtime.spawn(steady_traffic(server.mock().clone()));
     runtime.block_on(stop_requested);
-    console::print(&terminal::serve::render(&server.stop(), console::width()))
+    console::note("");
+    console::print_sections(&[report::serve::section(&server.stop())])
 }

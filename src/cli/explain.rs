@@ -1,14 +1,15 @@
 //! `throttlelab explain`.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use throttlelab_mock::service::Tpm;
 
 use super::console;
-use super::failure::{Failure, Verdict};
-use crate::report::terminal;
+use super::failure::{Failure, Success};
+use crate::report;
 use crate::study::explain::explain;
 
 const LARGEST_INPUT: u64 = 8 << 20;
@@ -27,7 +28,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     // The argument is not repeated: it may be the pasted text itself, with a key in it.
     let bytes = read(&args.file).map_err(|error| {
         Failure::BadInput(format!(
@@ -44,11 +45,11 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
         return Err(Failure::BadInput("the text is empty; paste a reply or an exception".into()));
     }
     let explanation = explain(&text, args.tpm.map(Tpm::get));
-    console::print(&match args.json {
-        true => console::to_json(&explanation),
-        false => terminal::explain::render(&explanation, console::width()),
-    })?;
-    Ok(Verdict::Fine)
+    match args.json {
+        true => console::print_json(&report::explain::summary(&explanation))?,
+        false => console::print_sections(&report::explain::sections(&explanation))?,
+    }
+    Ok(Success::Fine)
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

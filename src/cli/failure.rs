@@ -2,20 +2,21 @@
 
 use std::process::ExitCode;
 
-use crate::driver::simulated::SimulationError;
-use crate::results::FolderError;
+use crate::run::live::{LiveError, Stop};
+use crate::run::simulated::SimulationError;
 use crate::scenario::ScenarioError;
+use crate::store::{FolderError, SavedError};
 
 pub const INTERRUPTED: u8 = 130;
 
 /// A command that ran to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Success {
     Fine,
     ExpectationFailed,
 }
 
-impl Verdict {
+impl Success {
     pub fn of(passed: bool) -> Self {
         if passed { Self::Fine } else { Self::ExpectationFailed }
     }
@@ -67,6 +68,23 @@ impl From<FolderError> for Failure {
         match error {
             FolderError::Occupied { .. } => Self::BadInput(error.to_string()),
             FolderError::Unwritable { .. } => Self::Incomplete(error.to_string()),
+        }
+    }
+}
+
+impl From<SavedError> for Failure {
+    fn from(error: SavedError) -> Self {
+        Self::BadInput(error.to_string())
+    }
+}
+
+impl From<LiveError> for Failure {
+    fn from(error: LiveError) -> Self {
+        match error {
+            LiveError::Input(_) => Self::BadInput(error.to_string()),
+            LiveError::Stopped(Stop::Interrupted) => Self::Interrupted,
+            LiveError::Run(_) | LiveError::Stopped(_) => Self::Incomplete(error.to_string()),
+            LiveError::Folder(error) => error.into(),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::console;
-use super::failure::{Failure, Verdict};
-use crate::report::terminal::Page;
-use crate::scenario::bundled::{self, BUNDLED, ESTATE, ESTATE_LOG};
+use super::failure::{Failure, Success};
+use crate::report::Section;
+use crate::scenario::bundled;
+use crate::scenario::bundled::{BUNDLED, ESTATE, ESTATE_LOG};
 
 /// Write a commented scenario to start from
 #[derive(Debug, clap::Args)]
@@ -24,14 +25,11 @@ pub struct Args {
     list: bool,
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     if args.list {
-        let mut page = Page::new(console::width());
-        for template in BUNDLED.iter().chain([ESTATE]) {
-            page.bullet(&format!("{}: {}", template.name, template.about()));
-        }
-        console::print(&page.finish())?;
-        return Ok(Verdict::Fine);
+        let about = BUNDLED.iter().chain([ESTATE]).map(|it| format!("{}: {}", it.name, it.about()));
+        console::print_sections(&[Section::new("").list(about)])?;
+        return Ok(Success::Fine);
     }
     let is_estate = args.template == ESTATE.name;
     let template = if is_estate {
@@ -41,7 +39,7 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     };
     if args.out.as_os_str() == "-" {
         console::print(template.text)?;
-        return Ok(Verdict::Fine);
+        return Ok(Success::Fine);
     }
     create(&args.out, template.text)?;
     let (path, log) = (args.out.display(), args.out.with_file_name(ESTATE_LOG.name));
@@ -50,7 +48,7 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     }
     let next = if is_estate { "plan" } else { "run" };
     console::print(&format!("Wrote {path}. Next: throttlelab {next} {path}\n"))?;
-    Ok(Verdict::Fine)
+    Ok(Success::Fine)
 }
 
 fn create(path: &Path, text: &str) -> Result<(), Failure> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use throttlelab_mock::units::{Count, Time};
+use throttlelab_core::units::{Count, Time};
 
-use super::failure::{Failure, Verdict};
+use super::failure::{Failure, Success};
 use super::live::consent;
 use super::{args, console};
-use crate::driver::live::Plan;
-use crate::results::Mode;
+use crate::run::Mode;
+use crate::run::live::SendPlan;
 use crate::scenario::live::{Auth, HeaderSource};
 use crate::scenario::{MOST_SHARDS, Scenario, Shard, Source};
 
@@ -49,12 +49,12 @@ pub struct Args {
     start_at: Option<Timestamp>,
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let source = Source::from_file(&args.file)?;
     let scenario = args::load(&source, Mode::Live)?;
     let bytes = std::fs::read(&args.file).map_err(|error| Failure::BadInput(error.to_string()))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let plan = Plan::new(&scenario, None)?;
+    let plan = SendPlan::new(&scenario, None)?;
     Shard { index: 0, of: args.shards.get() }
         .divide(&mut scenario.clone())
         .map_err(Failure::BadInput)?;
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
 
     let runs: Vec<_> =
         scenario.strategies.iter().map(|strategy| (strategy, scenario.seed)).collect();
-    console::note(&consent::describe(&plan, &plan.outlook(&runs), runs.len()));
+    console::note(&consent::describe(&plan, &plan.cost_estimate(&runs), runs.len()));
     console::warn(consent::HARM);
     console::note(&format!(
         "The pods do not ask again. Apply this before {start}; afterwards, with the volume mounted:\n  throttlelab report {name}/shard-* --out {name}/merged"
@@ -84,10 +84,10 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     for path in files(&scenario) {
         console::note(&format!("Copy {} to the same relative path on the volume.", path.display()));
     }
-    Ok(Verdict::Fine)
+    Ok(Success::Fine)
 }
 
-fn check(args: &Args, plan: &Plan, text: &str) -> Result<(), String> {
+fn check(args: &Args, plan: &SendPlan, text: &str) -> Result<(), String> {
     if text.len() >= LARGEST_CONFIG_MAP {
         return Err("the scenario is over 1 MiB, the limit of a ConfigMap".into());
     }
@@ -151,7 +151,7 @@ fn job_name(scenario: &str, start: Timestamp) -> String {
     format!("{}-{}", stem.trim_end_matches('-'), start.strftime("%Y%m%d-%H%M%S"))
 }
 
-fn job(args: &Args, plan: &Plan, name: &str, start: Timestamp) -> Value {
+fn job(args: &Args, plan: &SendPlan, name: &str, start: Timestamp) -> Value {
     let (scenario, shards) = (plan.scenario, args.shards.get());
     let file = format!("{DATA}/{}", args.file.file_name().unwrap_or_default().to_string_lossy());
     let each = scenario.length() + scenario.drain + plan.cool_down() + Time::MINUTE;

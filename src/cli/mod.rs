@@ -10,8 +10,10 @@ mod demo;
 mod explain;
 mod failure;
 mod init;
+mod interrupt;
 mod kubernetes;
 mod live;
+mod output;
 mod plan;
 mod probe;
 mod report;
@@ -21,8 +23,7 @@ mod serve;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-use failure::{Failure, Verdict};
+use failure::{Failure, Success};
 
 /// Load testing, capacity planning and retry testing for Azure OpenAI rate limits.
 ///
@@ -72,7 +73,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn dispatch(command: Command) -> Result<Verdict, Failure> {
+fn dispatch(command: Command) -> Result<Success, Failure> {
     match command {
         Command::Demo(args) => demo::run(&args),
         Command::Init(args) => init::run(&args),
@@ -88,7 +89,7 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Kubernetes(args) => kubernetes::run(&args),
         Command::Schema => {
             console::print_json(&schemars::schema_for!(crate::scenario::ScenarioFile))?;
-            Ok(Verdict::Fine)
+            Ok(Success::Fine)
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -99,7 +100,7 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
                 &mut script,
             );
             console::print(&String::from_utf8_lossy(&script))?;
-            Ok(Verdict::Fine)
+            Ok(Success::Fine)
         }
     }
 }

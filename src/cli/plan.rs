@@ -3,15 +3,20 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use throttlelab_mock::units::{Count, Rate, Share, Time};
+use throttlelab_core::units::{Count, Rate, Share, Time};
 
-use super::args::{self, Changes, OutputArgs};
-use super::console;
-use super::failure::{Failure, Verdict};
-use crate::results::{Mode, PlanResults, Setup};
+use super::args::Changes;
+use super::failure::{Failure, Success};
+use super::interrupt::OnInterrupt;
+use super::output::OutputArgs;
+use super::{args, console, interrupt};
+use crate::report::warning;
+use crate::run::warnings::{Warning, about_trace};
+use crate::run::{Mode, Setup};
 use crate::scenario::plan::{ActiveHours, ConfirmingSeeds};
 use crate::scenario::{Override, Source, Tokens};
-use crate::study::plan::{self, Options};
+use crate::study::plan;
+use crate::study::plan::{PlanOptions, PlanResults};
 
 const EXAMPLES: &str = "Examples:
   throttlelab plan --model gpt-4.1 --rate 300/min --prompt-tokens 1500 --output-tokens 200
@@ -186,7 +191,7 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let source = args.source()?;
     let mut scenario = source.load()?;
     if !args.strategy.is_empty() {
@@ -195,16 +200,14 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
         scenario.strategies =
             chosen.map_err(|message| Failure::BadInput(format!("--strategy: {message}")))?;
     }
-    console::exit_on_interrupt();
+    interrupt::listen(OnInterrupt::Exit)?;
     let folder = args.output.folder(&scenario.name)?;
     // Warnings about the present size would be beside the point; those about the data are not.
-    let traces = scenario.workloads.iter().flat_map(|workload| &workload.trace);
-    let mut warnings: Vec<String> = traces.flat_map(|trace| trace.warnings()).cloned().collect();
-    warnings.dedup();
-    warnings.iter().for_each(|warning| console::warn(warning));
+    let warnings: Vec<Warning> = scenario.workloads.iter().flat_map(about_trace).collect();
+    warnings.iter().for_each(|it| console::warn(&warning(it)));
 
     let from_flags = args.file.is_none();
-    let options = Options {
+    let options = PlanOptions {
         max_load: args.max_load,
         size_only: args.size_only,
         from_flags,
@@ -217,10 +220,8 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     };
     let plan = plan::plan(&scenario, options, &show).map_err(|problem| source.explain(&problem))?;
     drop(bar);
-    let results = PlanResults::new(
-        Setup::new(&scenario, Mode::Simulated, args::command_line(), warnings),
-        plan,
-    );
+    let setup = Setup::new(&scenario, Mode::Simulated, args::command_line(), warnings);
+    let results = PlanResults { setup, plan };
     args.output.publish(folder, &results)?;
-    Ok(Verdict::of(results.passed()))
+    Ok(Success::of(results.plan.passed()))
 }

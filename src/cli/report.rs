@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::OutputArgs;
-use super::failure::{Failure, Verdict};
+use super::failure::{Failure, Success};
+use super::output::OutputArgs;
 use crate::report::Report;
-use crate::results::{
-    Comparison, Kind, LiveRun, OutputFolder, PlanResults, RunResults, SUMMARY_FILE, Saved,
-    SavedError,
-};
+use crate::run::saved::{is_unfinished, load};
+use crate::run::{LiveRun, RunResults};
+use crate::store::{OutputFolder, ResultKind, SUMMARY_FILE, SavedFile};
 use crate::study::audit::Audit;
-use crate::study::saved::{is_unfinished, load};
+use crate::study::compare::Comparison;
+use crate::study::plan::PlanResults;
 
 /// Rebuild a report from saved results, or merge shards
 #[derive(Debug, clap::Args)]
@@ -26,26 +26,26 @@ pub struct Args {
     output: OutputArgs,
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let folder = &args.folders[0];
     if args.folders.len() > 1 || is_unfinished(folder) {
         return assemble(args);
     }
-    let saved = Saved::open(folder)?;
+    let saved = SavedFile::open(folder)?;
     match saved.kind()? {
-        Kind::Run => match saved.results::<RunResults>()? {
+        ResultKind::Run => match saved.results::<RunResults>()? {
             RunResults { live: Some(LiveRun { shard: Some(_), .. }), .. } => assemble(args),
             results => rebuild(&args.output, &saved, &results),
         },
-        Kind::Plan => rebuild(&args.output, &saved, &saved.results::<PlanResults>()?),
-        Kind::Audit => rebuild(&args.output, &saved, &saved.results::<Audit>()?),
-        Kind::Compare => rebuild(&args.output, &saved, &saved.results::<Comparison>()?),
+        ResultKind::Plan => rebuild(&args.output, &saved, &saved.results::<PlanResults>()?),
+        ResultKind::Audit => rebuild(&args.output, &saved, &saved.results::<Audit>()?),
+        ResultKind::Compare => rebuild(&args.output, &saved, &saved.results::<Comparison>()?),
     }
 }
 
 /// Makes the results that no command has made yet: of merged shards, or of a run that was killed.
-fn assemble(args: &Args) -> Result<Verdict, Failure> {
-    let (output, results) = (&args.output, load(&args.folders).map_err(Failure::BadInput)?);
+fn assemble(args: &Args) -> Result<Success, Failure> {
+    let (output, results) = (&args.output, load(&args.folders)?);
     let is_source = |out: &Path| args.folders.iter().any(|folder| is_same(folder, out));
     match &args.folders[..] {
         [folder] if is_unfinished(folder) && output.out.as_deref().is_none_or(is_source) => {
@@ -63,9 +63,9 @@ fn assemble(args: &Args) -> Result<Verdict, Failure> {
         Some(problem) if args.folders.len() > 1 => Err(Failure::Incomplete(problem.to_owned())),
         Some(problem) => {
             super::console::warn(problem);
-            Ok(Verdict::Fine)
+            Ok(Success::Fine)
         }
-        None => Ok(Verdict::of(results.passed())),
+        None => Ok(Success::of(results.passed())),
     }
 }
 
@@ -74,18 +74,16 @@ fn is_same(one: &Path, other: &Path) -> bool {
 }
 
 /// Missed expectations were the original command's to signal, so this one succeeds.
-fn rebuild(output: &OutputArgs, saved: &Saved, results: &impl Report) -> Result<Verdict, Failure> {
+fn rebuild(
+    output: &OutputArgs,
+    saved: &SavedFile,
+    results: &impl Report,
+) -> Result<Success, Failure> {
     let home = saved.path().parent().filter(|home| home.is_dir()).unwrap_or(Path::new("."));
     if output.out.as_deref().is_none_or(|out| is_same(out, home)) {
         output.publish_reports(OutputFolder::create(Some(home), "", true)?, results)?;
     } else {
         output.publish(output.folder("")?, results)?;
     }
-    Ok(Verdict::Fine)
-}
-
-impl From<SavedError> for Failure {
-    fn from(error: SavedError) -> Self {
-        Self::BadInput(error.to_string())
-    }
+    Ok(Success::Fine)
 }

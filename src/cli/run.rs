@@ -1,17 +1,16 @@
 //! `throttlelab run`.
 
-use indexmap::IndexMap;
-use rayon::prelude::*;
-
-use super::args::{self, OutputArgs, ScenarioArgs};
+use super::args::ScenarioArgs;
 use super::baseline::BaselineArgs;
-use super::console;
-use super::failure::{Failure, Verdict};
-use super::live::{self, LiveArgs, ShardArgs};
-use crate::driver::simulated::{Simulation, SimulationError, simulate};
-use crate::metrics::{Metrics, RecordWriter};
-use crate::results::{Mode, OutputFolder, RECORDS_FILE, RunResults};
+use super::failure::{Failure, Success};
+use super::interrupt::OnInterrupt;
+use super::live::{LiveArgs, ShardArgs};
+use super::output::OutputArgs;
+use super::{args, console, interrupt, live};
+use crate::run::simulated::simulate_all;
+use crate::run::{Mode, RunResults};
 use crate::scenario::Scenario;
+use crate::store::{OutputFolder, RECORDS_FILE};
 
 /// Run every strategy of a scenario on one seed, in virtual time unless --live
 #[derive(Debug, clap::Args)]
@@ -38,7 +37,7 @@ pub struct Args {
     shards: ShardArgs,
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let mode = if args.live.live { Mode::Live } else { Mode::Simulated };
     let mut scenario = args::load(&args.scenario.source()?, mode)?;
     args::select_strategies(&mut scenario, &args.strategy)?;
@@ -46,11 +45,8 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     let (folder, mut results, problem) = if args.live.live {
         live::run_strategies(scenario, (&args.live, args.shards), &args.output)?
     } else {
-        console::exit_on_interrupt();
-        let folder = args.output.folder(&scenario.name)?;
-        let setup = args::announce(&scenario, mode);
-        let metrics = simulate_all(&scenario, args.records.then_some(&folder))?;
-        (folder, RunResults::new(&scenario, setup, metrics), None)
+        let (folder, results) = simulate(&scenario, &args.output, args.records)?;
+        (folder, results, None)
     };
     if let Some(baseline) = baseline {
         baseline.judge_run(&mut results);
@@ -58,29 +54,16 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     live::conclude(args.output.publish(folder, &results), problem, results.passed())
 }
 
-/// Strategies run in parallel, or in turn when they share a file of records.
-pub fn simulate_all(
+pub fn simulate(
     scenario: &Scenario,
-    records_in: Option<&OutputFolder>,
-) -> Result<IndexMap<String, Metrics>, Failure> {
+    output: &OutputArgs,
+    keeps_records: bool,
+) -> Result<(OutputFolder, RunResults), Failure> {
+    interrupt::listen(OnInterrupt::Exit)?;
+    let folder = output.folder(&scenario.name)?;
+    let setup = args::announce(scenario, Mode::Simulated);
+    let records = keeps_records.then(|| folder.stage(RECORDS_FILE)).transpose()?;
     let progress = console::progress(scenario.strategies.len() as u64, "simulating");
-    let done = |_: &_| progress.inc(1);
-    let metrics: Result<Vec<Metrics>, SimulationError> = match records_in {
-        None => scenario
-            .strategies
-            .par_iter()
-            .map(|strategy| simulate(scenario, strategy, scenario.seed))
-            .inspect(done)
-            .collect(),
-        Some(folder) => {
-            let mut writer = RecordWriter::new(folder.stage(RECORDS_FILE)?);
-            let recorded = |strategy| {
-                let metrics = Simulation::new(scenario, strategy, scenario.seed)?
-                    .run(Some(&mut |record| writer.write(record)))?;
-                Ok(writer.flush().map(|()| metrics)?)
-            };
-            scenario.strategies.iter().map(recorded).inspect(done).collect()
-        }
-    };
-    Ok(scenario.strategies.iter().map(|strategy| strategy.name.clone()).zip(metrics?).collect())
+    let metrics = simulate_all(scenario, records, || progress.inc(1))?;
+    Ok((folder, RunResults::new(scenario, setup, metrics)))
 }

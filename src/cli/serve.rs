@@ -1,22 +1,21 @@
 //! `throttlelab serve`.
 
-use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::ArgGroup;
+use throttlelab_core::units::Factor;
 use throttlelab_mock::http::{Server, StartError};
-use throttlelab_mock::units::Factor;
-use tokio::runtime::Runtime;
 
-use super::args::Changes;
-use super::console;
-use super::failure::{Failure, Verdict};
-use crate::report::terminal::{self, setup};
-use crate::report::watch;
-use crate::results::{Mode, Setup};
-use crate::scenario::{Override, Source};
+use super::args::{Changes, overrides};
+use super::failure::{Failure, Success};
+use super::interrupt::OnInterrupt;
+use super::{console, interrupt};
+use crate::report;
+use crate::report::{setup, watch};
+use crate::run::DeploymentInfo;
+use crate::scenario::Source;
 
 pub const SPEED_HELP: &str =
     "Run windows, hints, latency and faults N times faster. Clients' own timers do not scale";
@@ -100,19 +99,6 @@ impl Args {
     }
 }
 
-/// Flags that stand for settings under `parent`, so that the scenario's own checks apply to them.
-pub fn overrides(
-    parent: &str,
-    flags: &[(&str, &Option<String>)],
-) -> Result<Vec<Override>, Failure> {
-    let given = flags.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
-    given
-        .map(|(key, text)| Override::new(&format!("{parent}.{key}"), &quoted(text)))
-        .collect::<Result<_, _>>()
-        .map_err(Failure::BadInput)
-}
-
 /// The name is not repeated in the error, in case it is the key itself.
 fn key_in(flag: &str, variable: &str) -> Result<String, Failure> {
     let key = std::env::var(variable).unwrap_or_default().trim().to_owned();
@@ -124,16 +110,16 @@ fn key_in(flag: &str, variable: &str) -> Result<String, Failure> {
     Ok(key)
 }
 
-pub fn run(args: &Args) -> Result<Verdict, Failure> {
+pub fn run(args: &Args) -> Result<Success, Failure> {
     let scenario = args.source()?.load()?;
-    let runtime = runtime()?;
-    let stop_requested = stop_signal(&runtime)?;
+    let runtime = interrupt::runtime()?;
+    let stop_requested = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);
 
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let mut server = Server::new(scenario.deployments.clone())
         .address(SocketAddr::new(args.host, args.port))
         .seed(scenario.seed)
-        .routes(watch::routes)
+        .page(watch::page(&scenario.deployments))
         .speed(args.speed.get())
         .threads(args.threads.and_then(|count| NonZeroUsize::new(count.into())).unwrap_or(cores));
     if args.file.is_none() {
@@ -154,8 +140,7 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
     }
 
     console::print(&format!("listening on {}://{}\n", server.scheme(), server.address()))?;
-    for deployment in Setup::new(&scenario, Mode::Simulated, String::new(), Vec::new()).deployments
-    {
+    for deployment in scenario.deployments.iter().map(DeploymentInfo::from) {
         let name = if args.file.is_some() { &deployment.name } else { "any deployment name" };
         console::note(&format!("- {name}: {}", setup::describe(&deployment)));
     }
@@ -172,11 +157,12 @@ pub fn run(args: &Args) -> Result<Verdict, Failure> {
 
     runtime.block_on(stop_requested);
     let stats = server.stop();
-    console::print(&match args.json {
-        true => console::to_json(&stats),
-        false => terminal::serve::render(&stats, console::width()),
-    })?;
-    Ok(Verdict::Fine)
+    console::note("");
+    match args.json {
+        true => console::print_json(&stats)?,
+        false => console::print_sections(&[report::serve::section(&stats)])?,
+    }
+    Ok(Success::Fine)
 }
 
 /// Replaces only what could be an earlier start's certificate.
@@ -206,32 +192,4 @@ impl From<StartError> for Failure {
             _ => Self::BadInput(error.to_string()),
         }
     }
-}
-
-fn cannot_start(error: io::Error) -> Failure {
-    Failure::Incomplete(format!("cannot start: {error}"))
-}
-
-pub fn runtime() -> Result<Runtime, Failure> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)
-}
-
-/// Ends at Ctrl-C or a request to terminate. Both are caught from this call on, not from the first poll.
-pub fn stop_signal(runtime: &Runtime) -> Result<impl Future<Output = ()> + use<>, Failure> {
-    let _context = runtime.enter();
-    #[cfg(unix)]
-    let signals = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-    };
-    #[cfg(windows)]
-    let signals = (tokio::signal::windows::ctrl_c(), tokio::signal::windows::ctrl_break());
-    let mut interrupt = signals.0.map_err(cannot_start)?;
-    let mut terminate = signals.1.map_err(cannot_start)?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }

@@ -1,65 +1,77 @@
-//! What drivers report.
+//! What a driver reports, in the same terms whether its run is simulated or live.
 
-use serde::{Deserialize, Serialize};
-use throttlelab_mock::service::Charge;
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::{Cause, RateHeaders, Usage};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Served,
-    /// By HTTP 429, or inside an HTTP 200.
-    Throttled,
-    /// Any other status that is not a success.
-    HttpError,
-    /// The reply began but did not end properly.
-    Broken,
-    TimedOut,
-    /// No connection, or it closed before a reply.
-    Unreachable,
-    /// The run ended first.
-    Unfinished,
-}
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::{Cause, Outcome, RateHeaders, Usage};
+use throttlelab_mock::service::{Attempt, Charge, Rules};
 
 /// How one attempt went. Times count from the start of the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct AttemptEnd {
-    pub ending: Ending,
-    /// 0 when no reply came.
-    pub status: u16,
-    /// Set exactly when it was throttled.
-    pub cause: Option<Cause>,
+    pub outcome: Outcome,
     pub headers: RateHeaders,
     /// The deployment that answered, after any spillover or gateway.
     pub deployment: usize,
     pub spilled: bool,
     pub sent: Time,
-    /// Without streaming, the first token comes with the whole reply.
+    /// Of a reply that was served. Without streaming, it comes with the whole reply.
     pub first_token: Option<Time>,
     /// Billed even when the client stopped waiting, as far as that is known.
     pub usage: Usage,
     pub charge: Charge,
-    /// The cap ended the output.
-    pub cut: bool,
 }
 
 impl AttemptEnd {
-    /// An attempt that got no reply.
-    pub fn unanswered(ending: Ending, deployment: usize, sent: Time) -> Self {
+    /// With no headers, output or charge.
+    pub fn new(outcome: Outcome, deployment: usize, sent: Time) -> Self {
+        let (headers, usage, charge) = Default::default();
         Self {
-            ending,
-            status: 0,
-            cause: None,
-            headers: RateHeaders::default(),
+            outcome,
+            headers,
             deployment,
             spilled: false,
             sent,
             first_token: None,
-            usage: Usage::default(),
-            charge: Charge::default(),
-            cut: false,
+            usage,
+            charge,
         }
+    }
+
+    /// No real reply states its charge, so it is taken from the scenario's limiter.
+    pub fn estimate_charge(&mut self, attempt: &Attempt, rules: Option<Rules>) {
+        let as_sent =
+            Attempt { output_tokens: self.usage.output_tokens / attempt.choices, ..*attempt };
+        let rules = rules.filter(|_| self.outcome.was_admitted());
+        self.charge = rules.map(|rules| rules.charge(&as_sent)).unwrap_or_default();
+    }
+}
+
+/// A finished attempt, kept so that it can be replayed through the simulator.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    /// With the output that was really generated.
+    pub attempt: Attempt,
+    pub end: AttemptEnd,
+    pub done: Time,
+}
+
+impl Observation {
+    pub fn refusal(&self) -> Option<Cause> {
+        self.end.outcome.cause()
+    }
+
+    /// Whether the reply tells what the limiter decided.
+    pub fn is_answered(&self) -> bool {
+        self.refusal().is_some() || self.end.outcome.was_admitted()
+    }
+
+    pub fn took(&self) -> Time {
+        self.done - self.end.sent
+    }
+
+    /// From the send, if the reply was streamed.
+    pub fn first_token(&self) -> Option<Time> {
+        let first = self.end.first_token.filter(|&first| first + Time::MILLISECOND < self.done)?;
+        Some(first - self.end.sent)
     }
 }
 

@@ -5,14 +5,14 @@ use base64::engine::general_purpose::STANDARD;
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer};
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::units::Time;
+use throttlelab_core::units::Time;
 
 /// Quantiles are within 0.1%.
 const SIGNIFICANT_DIGITS: u8 = 3;
 
 /// Times in microseconds. The count, mean, least and greatest are exact.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Saved", into = "Saved")]
+#[serde(try_from = "SavedDurations", into = "SavedDurations")]
 pub struct Durations {
     /// Made on first use and grown as needed, since most of a large scenario's stay empty.
     histogram: Option<Histogram<u64>>,
@@ -61,6 +61,10 @@ impl Durations {
         Some(self.time(self.histogram.as_ref()?.value_at_quantile(share)))
     }
 
+    pub fn quantile_ms(&self, share: f64) -> Option<f64> {
+        self.quantile(share).map(Time::as_millis_f64)
+    }
+
     pub fn min(&self) -> Option<Time> {
         self.histogram.as_ref().map(|_| self.time(self.least))
     }
@@ -82,14 +86,14 @@ impl Durations {
 
 /// `hdr` is the HdrHistogram V2 compressed encoding in base64, which other tools read too.
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedDurations {
     hdr: Option<String>,
     sum_us: u64,
     min_us: u64,
     max_us: u64,
 }
 
-impl From<Durations> for Saved {
+impl From<Durations> for SavedDurations {
     fn from(durations: Durations) -> Self {
         let encode = |histogram: Histogram<u64>| {
             let mut bytes = Vec::new();
@@ -107,10 +111,10 @@ impl From<Durations> for Saved {
     }
 }
 
-impl TryFrom<Saved> for Durations {
+impl TryFrom<SavedDurations> for Durations {
     type Error = String;
 
-    fn try_from(saved: Saved) -> Result<Self, String> {
+    fn try_from(saved: SavedDurations) -> Result<Self, String> {
         let decode = |text: String| {
             let read: Histogram<u64> = Deserializer::new()
                 .deserialize(&mut STANDARD.decode(text).ok()?.as_slice())

@@ -4,6 +4,7 @@
 //! derived from them, which do not.
 
 mod event;
+mod figure;
 mod histogram;
 mod peaks;
 mod record;
@@ -12,21 +13,19 @@ mod summary;
 mod tally;
 mod timeline;
 
+pub use event::{AttemptEnd, Fate, Observation, RequestEnd, TaskEnd};
+pub use figure::{Amount, Entry, FigureGroup, FigureKind, Mean, Sampled};
+pub use histogram::Durations;
 use indexmap::IndexMap;
+pub use peaks::{PEAK_SPANS, Peak};
+pub use record::{AttemptRecord, RecordWriter, RecordedEnding};
+pub use recorder::{Recorder, RunObserver};
 use serde::{Deserialize, Serialize};
+pub use summary::{AuditFigures, Figures, SizeClass, Summary};
+pub use tally::{Counts, MOST_ATTEMPTS_SHOWN, Tally, ratio};
+use throttlelab_core::units::Time;
 use throttlelab_mock::catalog::{HOURS_PER_MONTH, Model};
 use throttlelab_mock::service::{Capacity, DeploymentSettings};
-use throttlelab_mock::units::Time;
-
-pub use event::{AttemptEnd, Ending, Fate, RequestEnd, TaskEnd};
-pub use histogram::Durations;
-pub use peaks::{PEAK_SPANS, Peak};
-pub use record::{AttemptRecord, RecordWriter};
-pub use recorder::{Observer, Recorder};
-pub use summary::{
-    DeploymentFigures, Figures, Percentiles, SizeClass, Summary, TaskFigures, ratio,
-};
-pub use tally::{Counts, MOST_ATTEMPTS_SHOWN, Tally};
 pub use timeline::{Bin, LimiterBin, Timeline};
 
 /// Everything measured for one strategy in one run.
@@ -106,6 +105,11 @@ impl Metrics {
         total
     }
 
+    /// USD; `None` when a price that it needs is not known.
+    pub fn cost(&self) -> Option<f64> {
+        self.deployments.values().map(|deployment| deployment.cost(self.length)).sum()
+    }
+
     /// Adds a run that went on at the same time, such as another shard. Peaks are added too, so
     /// they become upper bounds.
     pub fn merge(&mut self, other: &Self) {
@@ -117,10 +121,10 @@ impl Metrics {
             let ours = self.deployments.entry(name.clone()).or_default();
             ours.billing = theirs.billing.clone();
             ours.tally.merge(&theirs.tally);
-            peaks::add(&mut ours.peaks, &theirs.peaks);
+            ours.peaks = std::array::from_fn(|span| ours.peaks[span] + theirs.peaks[span]);
         }
         self.timeline.merge(&other.timeline);
-        peaks::add(&mut self.peaks, &other.peaks);
+        self.peaks = std::array::from_fn(|span| self.peaks[span] + other.peaks[span]);
         self.generator_lag.merge(&other.generator_lag);
     }
 }

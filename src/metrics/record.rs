@@ -1,12 +1,11 @@
 //! `attempts.jsonl`: one line for each attempt, in the order in which they ended.
 
 use std::borrow::Cow;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::wire::Cause;
-
-use super::Ending;
+use throttlelab_core::wire::{Cause, Outcome};
 
 /// Times are seconds from the start of the strategy's run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +27,7 @@ pub struct AttemptRecord<'a> {
     pub sent_s: f64,
     pub first_token_s: Option<f64>,
     pub done_s: f64,
-    pub ending: Ending,
+    pub ending: RecordedEnding,
     pub status: Option<u16>,
     pub cause: Option<Cause>,
     pub retry_after_ms: Option<u64>,
@@ -50,6 +49,45 @@ pub struct AttemptRecord<'a> {
     pub output_requested: u64,
     /// Billed, over all choices.
     pub output_tokens: u64,
+}
+
+/// An [`Outcome`] as records name it, beside its status and cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordedEnding {
+    Served,
+    Throttled,
+    HttpError,
+    Broken,
+    TimedOut,
+    Unreachable,
+    Unfinished,
+}
+
+impl From<Outcome> for RecordedEnding {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Served => Self::Served,
+            Outcome::StreamBroken => Self::Broken,
+            Outcome::TimedOut { .. } => Self::TimedOut,
+            Outcome::Unreachable | Outcome::Dropped => Self::Unreachable,
+            Outcome::Unfinished => Self::Unfinished,
+            _ if outcome.cause().is_some() => Self::Throttled,
+            _ => Self::HttpError,
+        }
+    }
+}
+
+impl AttemptRecord<'_> {
+    pub fn outcome(&self) -> Outcome {
+        match (self.ending, self.status) {
+            (RecordedEnding::Served, _) => Outcome::Served,
+            (RecordedEnding::TimedOut, status) => Outcome::TimedOut { status },
+            (RecordedEnding::Unfinished, _) => Outcome::Unfinished,
+            (_, Some(status)) => Outcome::of_failure(status, self.cause),
+            (_, None) => Outcome::Unreachable,
+        }
+    }
 }
 
 pub struct RecordWriter<W: Write>(BufWriter<W>);

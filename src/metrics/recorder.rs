@@ -1,16 +1,16 @@
 //! Turns a run's events into [`Metrics`].
 
 use indexmap::IndexMap;
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Allowance;
 use throttlelab_mock::service::{Attempt, DeploymentSettings, Outcome, Rules, Visit};
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::Allowance;
 
-use super::event::{AttemptEnd, Ending, RequestEnd, TaskEnd};
+use super::event::{AttemptEnd, RequestEnd, TaskEnd};
 use super::peaks::PeakFinder;
 use super::{Billing, DeploymentMetrics, Durations, Metrics, Tally};
 
 /// Hears what happens in a run, as it happens.
-pub trait Observer {
+pub trait RunObserver {
     fn arrival(&mut self, at: Time, shape: &Attempt);
     fn queue_depth(&mut self, now: Time, depth: u64);
     /// What a simulated limiter did.
@@ -23,13 +23,13 @@ pub trait Observer {
 /// The deployments that some events have concerned. While there is only one, a single record serves
 /// for it and for the whole, which halves the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Spread {
+enum DeploymentsSeen {
     None,
     One(usize),
     Several,
 }
 
-impl Spread {
+impl DeploymentsSeen {
     /// Returns the former sole deployment when `deployment` is the second.
     fn add(&mut self, deployment: usize) -> Option<usize> {
         match *self {
@@ -48,9 +48,9 @@ pub struct Recorder {
     metrics: Metrics,
     rules: Vec<Option<Rules>>,
     /// By workload.
-    answered_by: Vec<Spread>,
+    answered_by: Vec<DeploymentsSeen>,
     peaks_by_deployment: Vec<PeakFinder>,
-    addressed_to: Spread,
+    addressed_to: DeploymentsSeen,
     overall_peaks: PeakFinder,
     /// The depth of the queues, and since when.
     queued: (u64, Time),
@@ -71,7 +71,7 @@ impl Recorder {
             )
         };
         Self {
-            answered_by: vec![Spread::None; workloads.len()],
+            answered_by: vec![DeploymentsSeen::None; workloads.len()],
             metrics: Metrics {
                 length,
                 workloads,
@@ -79,9 +79,9 @@ impl Recorder {
                 ..Metrics::default()
             },
             rules: deployments.iter().map(DeploymentSettings::rules).collect(),
-            addressed_to: Spread::None,
-            overall_peaks: PeakFinder::default(),
-            peaks_by_deployment: vec![PeakFinder::default(); deployments.len()],
+            addressed_to: DeploymentsSeen::None,
+            overall_peaks: PeakFinder::new(),
+            peaks_by_deployment: vec![PeakFinder::new(); deployments.len()],
             queued: (0, Time::ZERO),
         }
     }
@@ -93,7 +93,7 @@ impl Recorder {
 
     pub fn finish(mut self) -> Metrics {
         for workload in 0..self.answered_by.len() {
-            if let Spread::One(sole) = self.answered_by[workload] {
+            if let DeploymentsSeen::One(sole) = self.answered_by[workload] {
                 self.credit(workload, sole);
             }
         }
@@ -103,8 +103,8 @@ impl Recorder {
             deployment.peaks = finder.peaks;
         }
         self.metrics.peaks = match self.addressed_to {
-            Spread::One(sole) => self.peaks_by_deployment[sole].peaks,
-            Spread::None | Spread::Several => self.overall_peaks.peaks,
+            DeploymentsSeen::One(sole) => self.peaks_by_deployment[sole].peaks,
+            DeploymentsSeen::None | DeploymentsSeen::Several => self.overall_peaks.peaks,
         };
         self.metrics
     }
@@ -124,7 +124,7 @@ impl Recorder {
         if let Some(former) = self.answered_by[workload].add(deployment) {
             self.credit(workload, former);
         }
-        if self.answered_by[workload] == Spread::Several {
+        if self.answered_by[workload] == DeploymentsSeen::Several {
             add(&mut self.metrics.deployments[deployment].tally);
         }
         add(&mut self.metrics.workloads[workload]);
@@ -143,9 +143,9 @@ impl Recorder {
             )
         };
         let bin = self.metrics.timeline.bin(end.sent).limiter(end.deployment);
-        match end.cause {
+        match end.outcome.cause() {
             Some(cause) => bin.refused_by[cause] += 1,
-            None => bin.admitted += u64::from(end.status == 200),
+            None => bin.admitted += u64::from(end.outcome.was_admitted()),
         }
         bin.charged_tokens += end.charge.tokens;
         bin.see(
@@ -156,13 +156,13 @@ impl Recorder {
     }
 }
 
-impl Observer for Recorder {
+impl RunObserver for Recorder {
     fn arrival(&mut self, at: Time, shape: &Attempt) {
         let tokens = shape.usage_after(shape.generated()).total_tokens();
         if let Some(former) = self.addressed_to.add(shape.deployment) {
             self.overall_peaks = self.peaks_by_deployment[former].clone();
         }
-        if self.addressed_to == Spread::Several {
+        if self.addressed_to == DeploymentsSeen::Several {
             self.overall_peaks.record(at, tokens);
         }
         self.peaks_by_deployment[shape.deployment].record(at, tokens);
@@ -203,8 +203,8 @@ impl Observer for Recorder {
         self.tally(workload, end.deployment, |tally| tally.add_attempt(now, shape, end));
         let bin = self.metrics.timeline.bin(end.sent);
         bin.attempts += 1;
-        bin.served += u64::from(end.ending == Ending::Served);
-        if let Some(cause) = end.cause {
+        bin.served += u64::from(end.outcome == Outcome::Served);
+        if let Some(cause) = end.outcome.cause() {
             bin.throttled_by[cause] += 1;
         }
     }

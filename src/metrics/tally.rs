@@ -1,11 +1,12 @@
 //! The counts and histograms of one workload or deployment.
 
 use serde::{Deserialize, Serialize};
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::{ByCause, Outcome, Usage};
 use throttlelab_mock::service::Attempt;
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::{ByCause, Usage};
 
-use super::event::{AttemptEnd, Ending, Fate, RequestEnd, TaskEnd};
+use super::event::{AttemptEnd, Fate, RequestEnd, TaskEnd};
+use super::figure::{Amount, figures};
 use super::histogram::Durations;
 
 /// The last entry of `attempts_per_request` takes this many attempts and more.
@@ -13,13 +14,17 @@ pub const MOST_ATTEMPTS_SHOWN: usize = 100;
 
 macro_rules! counts {
     ($($(#[$doc:meta])* $field:ident,)+) => {
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(default)]
-        pub struct Counts {
-            $($(#[$doc])* pub $field: u64,)+
+        figures! {
+            #[derive(Copy)]
+            Counts<N> { $($(#[$doc])* $field: N => Total,)+ }
         }
 
         impl Counts {
+            pub(super) fn map<N: Amount>(self, change: impl Fn(u64) -> N) -> Counts<N> {
+                Counts { $($field: change(self.$field),)+ }
+            }
+
+
             fn merge(&mut self, other: &Self) {
                 $(self.$field = self.$field.saturating_add(other.$field);)+
             }
@@ -65,6 +70,7 @@ counts! {
 #[serde(default)]
 pub struct Tally {
     pub counts: Counts,
+    #[serde(deserialize_with = "ByCause::read_bounded")]
     pub throttled_by: ByCause,
     pub billed: Usage,
     /// From arrival to success.
@@ -98,14 +104,32 @@ fn add_at(counts: &mut Vec<u64>, index: usize, amount: u64) {
     counts[index] += amount;
 }
 
+/// `None` when there is no whole.
+pub fn ratio(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
 impl Tally {
     pub fn on_time(&self) -> u64 {
         self.counts.succeeded.saturating_sub(self.counts.late)
     }
 
+    pub fn on_time_share(&self) -> Option<f64> {
+        ratio(self.on_time(), self.counts.requests)
+    }
+
+    pub fn tasks_on_time(&self) -> Option<f64> {
+        ratio(self.task_time.count(), self.task_time.count() + self.tasks_failed)
+    }
+
+    /// Attempts for each request that was sent.
+    pub fn amplification(&self) -> Option<f64> {
+        ratio(self.counts.attempts, self.counts.sent)
+    }
+
     pub(crate) fn add_attempt(&mut self, now: Time, shape: &Attempt, end: &AttemptEnd) {
-        self.count_attempt(end);
-        if end.ending == Ending::Served {
+        self.count_attempt(shape, end);
+        if end.outcome == Outcome::Served {
             self.attempt_latency.record(now - end.sent);
             let visible = end.usage.output_tokens.saturating_sub(end.usage.reasoning_tokens);
             let streamed_tokens = if shape.stream { visible / shape.choices.max(1) } else { 0 };
@@ -113,30 +137,30 @@ impl Tally {
                 self.per_token.record(Time::from_nanos((now - first).as_nanos() / streamed_tokens));
             }
         }
-        if let Some(hint) = end.cause.and_then(|_| end.headers.hint()) {
+        if let Some(hint) = end.outcome.cause().and_then(|_| end.headers.hint()) {
             self.retry_hint.record(hint);
         }
     }
 
     /// The part of [`Tally::add_attempt`] that needs no histogram.
-    pub(crate) fn count_attempt(&mut self, end: &AttemptEnd) {
+    pub(crate) fn count_attempt(&mut self, shape: &Attempt, end: &AttemptEnd) {
         let counts = &mut self.counts;
         counts.attempts += 1;
         counts.spilled += u64::from(end.spilled);
         counts.charged_tokens += end.charge.tokens;
         counts.unused_cap_tokens += end.charge.unused_cap;
         self.billed += end.usage;
-        match end.ending {
-            Ending::Served => counts.cut += u64::from(end.cut),
-            Ending::HttpError if end.status >= 500 => counts.server_errors += 1,
-            Ending::HttpError => counts.client_errors += 1,
-            Ending::Broken => counts.broken_streams += 1,
-            Ending::TimedOut => counts.timeouts += 1,
-            Ending::Unreachable => counts.connection_errors += 1,
-            Ending::Throttled | Ending::Unfinished => {}
-        }
-        if let Some(cause) = end.cause {
-            self.throttled_by[cause] += 1;
+        match end.outcome {
+            Outcome::Served => counts.cut += u64::from(shape.was_cut_at(end.usage.output_tokens)),
+            Outcome::Throttled(cause)
+            | Outcome::ThrottledInStream(cause)
+            | Outcome::ThrottledAs400(cause) => self.throttled_by[cause] += 1,
+            Outcome::ServerError { .. } => counts.server_errors += 1,
+            Outcome::PromptTooLong { .. } | Outcome::Rejected { .. } => counts.client_errors += 1,
+            Outcome::StreamBroken => counts.broken_streams += 1,
+            Outcome::TimedOut { .. } => counts.timeouts += 1,
+            Outcome::Unreachable | Outcome::Dropped => counts.connection_errors += 1,
+            Outcome::Unfinished => {}
         }
     }
 

@@ -1,8 +1,8 @@
 //! Counts over time, in a bounded number of bins that widen as a run grows.
 
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::units::{Events, Time};
-use throttlelab_mock::wire::ByCause;
+use throttlelab_core::units::{Events, Time};
+use throttlelab_core::wire::ByCause;
 
 const MOST_BINS: usize = 600;
 /// In milliseconds. Each divides the next, and a minute or an hour where it is shorter, so bins
@@ -33,6 +33,7 @@ pub struct Bin {
     pub attempts: u64,
     #[serde(deserialize_with = "events")]
     pub served: u64,
+    #[serde(deserialize_with = "ByCause::read_bounded")]
     pub throttled_by: ByCause,
     /// The most requests that waited in queues at once.
     #[serde(deserialize_with = "events")]
@@ -50,6 +51,7 @@ pub struct LimiterBin {
     #[serde(deserialize_with = "events")]
     pub admitted: u64,
     pub charged_tokens: u64,
+    #[serde(deserialize_with = "ByCause::read_bounded")]
     pub refused_by: ByCause,
     /// The highest seen, where 1 is full. Null when nothing was sent or no header told.
     pub token_level: Option<f32>,

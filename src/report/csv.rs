@@ -1,6 +1,6 @@
 //! CSV that is safe to open in a spreadsheet.
 
-use super::terminal::printable;
+use super::text::printable;
 
 pub struct Sheet(csv::Writer<Vec<u8>>);
 

@@ -1,7 +1,12 @@
-//! A report's content, free of any format. Every string is plain text, which each format escapes.
+//! A result's content, worded once and free of any format. Every string is plain text, which each
+//! format escapes.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use throttlelab_core::wire::Cause;
 
 use super::chart::{Chart, Ink};
-use super::junit::Case;
+use super::numbers::NO_VALUE;
 
 /// Bounds the size of a report; `summary.json` has everything.
 const MOST_ROWS: usize = 120;
@@ -39,27 +44,54 @@ pub enum Tone {
     Neutral,
 }
 
-#[derive(Clone, Debug, Default)]
+/// What a report concludes. It is `verdict` in `summary.json` too.
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Verdict {
+    #[serde(skip)]
     pub tone: Tone,
     /// A word or two that say what the tone's colour does, such as `Targets missed`.
-    pub status: String,
+    #[serde(skip)]
+    pub label: String,
+    pub status: Value,
+    pub cause: Option<Cause>,
     pub headline: String,
-    pub findings: Vec<String>,
-    pub advice: Vec<Advice>,
+    pub findings: Vec<Statement>,
+    pub advice: Vec<Action>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Advice {
+/// A study's finding, with its words.
+#[derive(Clone, Debug, Serialize)]
+pub struct Statement {
+    #[serde(flatten)]
+    data: Value,
+    pub text: String,
+}
+
+/// A study's advice, with its words.
+#[derive(Clone, Debug, Serialize)]
+pub struct Action {
+    #[serde(flatten)]
+    data: Value,
     /// A short imperative sentence.
     pub action: String,
     /// The evidence for it, and what it costs.
     pub detail: String,
 }
 
-impl Advice {
-    pub fn new(action: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { action: action.into(), detail: detail.into() }
+/// What was saved as a sentence has no other fields.
+fn fields(data: impl Serialize) -> Value {
+    Some(json!(data)).filter(Value::is_object).unwrap_or_else(|| json!({ "kind": "text" }))
+}
+
+impl Statement {
+    pub fn new(data: impl Serialize, text: String) -> Self {
+        Self { data: fields(data), text }
+    }
+}
+
+impl Action {
+    pub fn new(data: impl Serialize, action: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { data: fields(data), action: action.into(), detail: detail.into() }
     }
 }
 
@@ -82,6 +114,8 @@ impl KeyFigure {
 pub struct Section {
     pub title: String,
     pub blocks: Vec<Block>,
+    /// Left out of the terminal, which has room only for what most readers want.
+    pub is_detail: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -97,19 +131,19 @@ pub enum Block {
 
 impl Section {
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), blocks: Vec::new() }
+        Self { title: title.into(), blocks: Vec::new(), is_detail: false }
     }
 
-    /// What passed and what failed, the failures first.
-    pub fn of_cases(title: &str, group_heading: &str, cases: &[Case]) -> Self {
-        let mut table = Table::of_text(["Result", group_heading, "Target", "Found"]);
-        for passed in [false, true] {
-            for case in cases.iter().filter(|case| case.passed == passed) {
-                let result = if passed { "✓ pass" } else { "✗ FAIL" };
-                table.row([result, &case.group, &case.name, &case.found]);
-            }
-        }
-        Self::new(title).table(table)
+    pub fn detail(self) -> Self {
+        Self { is_detail: true, ..self }
+    }
+
+    /// For a format that cannot draw. Beside charts, a paragraph tells how to read them.
+    pub fn text_blocks(&self) -> impl Iterator<Item = &Block> {
+        let has_charts = self.blocks.iter().any(|block| matches!(block, Block::Charts(_)));
+        self.blocks
+            .iter()
+            .filter(move |block| !(has_charts && matches!(block, Block::Paragraph(_))))
     }
 
     fn with(mut self, wanted: bool, block: Block) -> Self {
@@ -121,7 +155,8 @@ impl Section {
         self.with(true, Block::Paragraph(text.into()))
     }
 
-    pub fn list(self, items: Vec<String>) -> Self {
+    pub fn list(self, items: impl IntoIterator<Item = String>) -> Self {
+        let items = Vec::from_iter(items);
         let left_out = items.len().saturating_sub(MOST_ROWS);
         let more = (left_out > 0).then(|| format!("And {left_out} more."));
         let items: Vec<String> = items.into_iter().take(MOST_ROWS).chain(more).collect();
@@ -139,14 +174,6 @@ impl Section {
     pub fn charts(self, charts: impl IntoIterator<Item = Chart>) -> Self {
         let charts: Vec<Chart> = charts.into_iter().collect();
         self.with(!charts.is_empty(), Block::Charts(charts))
-    }
-
-    pub fn map_charts(self, change: fn(Chart) -> Chart) -> Self {
-        let blocks = self.blocks.into_iter().map(|block| match block {
-            Block::Charts(charts) => Block::Charts(charts.into_iter().map(change).collect()),
-            other => other,
-        });
-        Self { blocks: blocks.collect(), ..self }
     }
 
     pub fn code(self, text: impl Into<String>) -> Self {
@@ -191,31 +218,27 @@ impl Table {
     pub fn inked_row(&mut self, ink: Ink, cells: impl IntoIterator<Item = String>) {
         self.rows.push(Row { ink: Some(ink), cells: cells.into_iter().collect() });
     }
-}
 
-/// A user's name for something, set off from the sentence around it.
-pub fn quoted(name: &str) -> String {
-    format!("“{}”", clipped(name, 60))
-}
-
-/// One line of at most `most` characters, with control characters shown and not obeyed.
-pub fn clipped(text: &str, most: usize) -> String {
-    let line = super::terminal::printable(text).replace('\n', " ");
-    if line.chars().count() <= most {
-        return line;
+    /// Drops each column of figures that has only zeros and dashes, and with the last of them every row.
+    pub fn without_empty_columns(mut self) -> Self {
+        for column in (self.text_columns..self.headings.len()).rev() {
+            if self.rows.iter().all(|row| ["0", "0 ms", NO_VALUE].contains(&&*row.cells[column])) {
+                self.headings.remove(column);
+                self.rows.iter_mut().for_each(|row| _ = row.cells.remove(column));
+            }
+        }
+        self.rows.retain(|row| row.cells.len() > self.text_columns);
+        self
     }
-    line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// `1 request`, `1,200 requests`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", super::numbers::grouped(count), if count == 1 { "" } else { "s" })
-}
-
-/// `a`, `a and b`, `a, b and c`.
-pub fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
-    match items.into_iter().map(Into::into).collect::<Vec<String>>().as_slice() {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        items => items.concat(),
-    }
+/// One thing that passed or failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestResult {
+    /// The test suite, such as a strategy's name.
+    pub group: String,
+    pub name: String,
+    pub passed: bool,
+    /// What was measured, or what is wrong and how to mend it.
+    pub found: String,
 }

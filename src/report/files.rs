@@ -1,7 +1,7 @@
 //! The files that a report is written to.
 
-use super::{Report, chart, html, junit, markdown};
-use crate::results::{
+use super::{Document, Report, chart, html, junit, markdown};
+use crate::store::{
     CHART_SIGNATURE, CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, REPORT_FILE, SERIES_FILE,
 };
 
@@ -21,15 +21,18 @@ pub enum Format {
 }
 
 /// Names and contents. A format that the results have nothing for is left out.
-pub fn files(report: &impl Report, formats: &[Format]) -> Vec<(String, String)> {
-    let document = report.document();
-    let mut files = vec![(REPORT_FILE.to_owned(), html::render(&document))];
-    let cases = report.cases();
+pub fn files(
+    report: &impl Report,
+    document: &Document,
+    formats: &[Format],
+) -> Vec<(String, String)> {
+    let mut files = vec![(REPORT_FILE.to_owned(), html::render(document))];
+    let cases = report.tests();
     if formats.contains(&Format::Junit) || !cases.is_empty() {
         files.push((JUNIT_FILE.to_owned(), junit::render(&document.title, &cases)));
     }
     if formats.contains(&Format::Markdown) {
-        files.push((MARKDOWN_FILE.to_owned(), markdown::render(&document)));
+        files.push((MARKDOWN_FILE.to_owned(), markdown::render(document)));
     }
     if formats.contains(&Format::Csv) {
         files.extend(report.series().map(|sheet| (SERIES_FILE.to_owned(), sheet.finish())));

@@ -3,38 +3,10 @@
 use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::numbers::{in_unit, or_dash};
-use super::terminal::printable;
-use crate::scenario::Check;
+use super::TestResult;
+use super::text::printable;
 
-/// One thing that passed or failed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Case {
-    /// The test suite, such as a strategy's name.
-    pub group: String,
-    pub name: String,
-    pub passed: bool,
-    /// What was measured, or what is wrong and how to mend it.
-    pub found: String,
-}
-
-impl From<&Check> for Case {
-    fn from(check: &Check) -> Self {
-        let show = |value| in_unit(value, check.unit);
-        let found = match check.actual {
-            Some(actual) => format!("{} against {}", show(actual), or_dash(check.bound, show)),
-            None => "no samples".to_owned(),
-        };
-        Self {
-            group: check.strategy.clone(),
-            name: check.expectation.clone(),
-            passed: check.passed,
-            found,
-        }
-    }
-}
-
-pub fn render(title: &str, cases: &[Case]) -> String {
+pub fn render(title: &str, cases: &[TestResult]) -> String {
     let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
     for case in cases {
         let mut status = TestCaseStatus::success();

@@ -1,17 +1,17 @@
 //! GitHub-flavoured Markdown, for a pull request or a job summary. It has no charts.
 
 use super::document::{Block, Document, Table};
-use super::terminal::printable;
+use super::text::printable;
 
 pub fn render(document: &Document) -> String {
     let verdict = &document.verdict;
     let mut parts = vec![
-        format!("## {}: {}", escape(&document.title), escape(&verdict.status)),
+        format!("## {}: {}", escape(&document.title), escape(&verdict.label)),
         format!("**{}**", escape(&verdict.headline)),
         escape(&document.basis),
     ];
     if !verdict.findings.is_empty() {
-        parts.push(list(&verdict.findings));
+        parts.push(list(verdict.findings.iter().map(|finding| &finding.text)));
     }
     if !verdict.advice.is_empty() {
         let steps = verdict.advice.iter().zip(1..).map(|(advice, number)| {
@@ -20,10 +20,8 @@ pub fn render(document: &Document) -> String {
         parts.push(format!("### What to change\n\n{}", steps.collect::<Vec<_>>().join("\n")));
     }
     for section in &document.sections {
-        let has_charts = section.blocks.iter().any(|block| matches!(block, Block::Charts(_)));
-        let blocks = section.blocks.iter().filter_map(|block| match block {
-            // Beside charts, a paragraph tells how to read them.
-            Block::Paragraph(text) => (!has_charts).then(|| escape(text)),
+        let blocks = section.text_blocks().filter_map(|block| match block {
+            Block::Paragraph(text) => Some(escape(text)),
             Block::List(items) => Some(list(items)),
             Block::Table(rows) => Some(table(rows)),
             Block::Code(text) => Some(code(text)),
@@ -38,8 +36,8 @@ pub fn render(document: &Document) -> String {
     parts.join("\n\n") + "\n"
 }
 
-fn list(items: &[String]) -> String {
-    items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
+fn list<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
+    items.into_iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
 }
 
 fn table(table: &Table) -> String {

@@ -1,6 +1,6 @@
 //! Numbers as people read them. A figure with no samples is a dash.
 
-pub use throttlelab_mock::units::grouped;
+pub use throttlelab_core::units::grouped;
 
 use crate::scenario::Unit;
 

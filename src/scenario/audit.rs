@@ -2,21 +2,22 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::units::{Count, Scalar, Time};
+use throttlelab_core::problem::Problem;
+use throttlelab_core::units::{Count, Setting, Time};
 
-use super::{Expectation, Problem};
-use crate::study::audit::Figures;
+use super::Expectation;
+use crate::metrics::AuditFigures;
 
 /// Settings for `throttlelab audit`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct AuditSettings {
     /// Refuse this many attempts of each request, or `all`, before the limiter sees any.
-    pub refuse: Attempts,
+    pub refuse: RefusedAttempts,
     /// The wait that those refusals ask for, or `none`.
     pub hint: Hint,
     /// What those refusals say.
-    pub refuse_as: Failure,
+    pub refuse_as: RefuseAs,
     /// The program is stopped after this long.
     pub timeout: Time,
     /// Targets for the audit's figures. Default: those of the top-level `expect`.
@@ -27,9 +28,9 @@ pub struct AuditSettings {
 impl Default for AuditSettings {
     fn default() -> Self {
         Self {
-            refuse: Attempts::First(0),
+            refuse: RefusedAttempts::First(0),
             hint: Hint(Some(Time::from_millis(300))),
-            refuse_as: Failure::Tokens,
+            refuse_as: RefuseAs::Tokens,
             timeout: Time::from_secs(300),
             expect: None,
         }
@@ -38,7 +39,7 @@ impl Default for AuditSettings {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Failure {
+pub enum RefuseAs {
     Tokens,
     Requests,
     Oversized,
@@ -53,12 +54,12 @@ pub enum Failure {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attempts {
+pub enum RefusedAttempts {
     First(u64),
     All,
 }
 
-impl Attempts {
+impl RefusedAttempts {
     /// `attempt` counts from 1.
     pub fn includes(self, attempt: u64) -> bool {
         match self {
@@ -68,19 +69,19 @@ impl Attempts {
     }
 }
 
-impl Scalar for Attempts {
+impl Setting for RefusedAttempts {
     const EXPECTED: &'static str = "a number of attempts, or `all`";
 
     fn parse(text: &str) -> Result<Self, String> {
         match Count::<0, 1_000_000>::parse(text) {
             Ok(count) => Ok(Self::First(count.get())),
             Err(_) if text == "all" => Ok(Self::All),
-            Err(_) => Err(format!("`{text}` is not {}", Self::EXPECTED)),
+            Err(_) => Err(Self::unreadable(text)),
         }
     }
 }
 
-impl Serialize for Attempts {
+impl Serialize for RefusedAttempts {
     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::First(count) => to.serialize_u64(*count),
@@ -89,15 +90,14 @@ impl Serialize for Attempts {
     }
 }
 
-throttlelab_mock::deserialize_as!(scalar Attempts);
-throttlelab_mock::json_schema_as!(Attempts, |_| {
+throttlelab_core::setting!(RefusedAttempts, |_| {
     "anyOf": [{ "type": "integer", "minimum": 0 }, { "const": "all" }]
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hint(pub Option<Time>);
 
-impl Scalar for Hint {
+impl Setting for Hint {
     const EXPECTED: &'static str = "a time such as 300ms, or `none`";
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -111,8 +111,7 @@ impl Serialize for Hint {
     }
 }
 
-throttlelab_mock::deserialize_as!(scalar Hint);
-throttlelab_mock::json_schema_as!(Hint, any_of[Time]);
+throttlelab_core::setting!(Hint, any_of[Time]);
 
 /// The settings, with the expectations shared out between an audit and a run.
 #[derive(Clone, Debug)]
@@ -132,7 +131,7 @@ impl AuditPlan {
         top_level: &[String],
         for_run: impl Fn(&str) -> Result<Expectation, String>,
     ) -> Result<(Self, Vec<Expectation>), Problem> {
-        let shape = Figures::shape();
+        let shape = AuditFigures::default();
         let for_audit = |text: &str| Expectation::parse(text, &shape, &[]);
         let at =
             |index: usize, message: String| Problem::at(&["expect", &index.to_string()], message);

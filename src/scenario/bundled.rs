@@ -1,6 +1,8 @@
 //! The scenarios in `scenarios/`, built into the binary.
 
-use super::{Source, unknown};
+use throttlelab_core::problem::unknown;
+
+use super::Source;
 
 pub const STARTER: &str = "starter";
 

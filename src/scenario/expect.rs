@@ -1,11 +1,11 @@
 //! Targets such as `on_time >= 99%` and `throttled <= 0.1 * sdk.throttled`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use throttlelab_mock::units::{Count, Scalar, Time};
+use throttlelab_core::problem::unknown;
+use throttlelab_core::units::{Count, Setting, Time};
 
 use super::overrides::split_key;
-use super::problem::unknown;
+use crate::metrics::{Entry, FigureGroup, FigureKind};
 
 const FORM: &str =
     "write a figure, a comparison and a value, such as `on_time >= 99%` or `latency.p95 < 10s`";
@@ -13,7 +13,7 @@ const FORM: &str =
 const ROUNDING: f64 = 1e-12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
+pub enum Relation {
     AtMost,
     AtLeast,
     Equal,
@@ -22,7 +22,7 @@ pub enum Comparison {
     Above,
 }
 
-impl Comparison {
+impl Relation {
     /// Longer signs first, so that `<=` is not read as `<`.
     const SIGNS: [(&str, Self); 9] = [
         ("<=", Self::AtMost),
@@ -56,6 +56,7 @@ pub struct Figure {
     pub strategy: Option<String>,
     /// Keys from the top of that strategy's summary.
     pub path: Vec<String>,
+    pub kind: FigureKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,65 +69,64 @@ pub enum Unit {
 }
 
 impl Figure {
-    /// `shape` is a summary with every key present.
-    pub fn parse(text: &str, shape: &Value, strategies: &[&str]) -> Result<Self, String> {
+    /// `shape` is any summary of the scenario, since only its keys matter.
+    pub fn parse(text: &str, shape: &dyn FigureGroup, strategies: &[&str]) -> Result<Self, String> {
         let text = text.strip_prefix("strategies.").unwrap_or(text);
         let named = strategies
             .iter()
             .filter_map(|&name| Some((name, text.strip_prefix(name)?.strip_prefix('.')?)))
             .max_by_key(|(name, _)| name.len());
-        let own = Self::path_in(shape, text);
-        match named {
-            Some((name, rest)) if own.is_err() => {
-                Ok(Self { strategy: Some(name.to_owned()), path: Self::path_in(shape, rest)? })
+        match (Self::find(shape, text), named) {
+            (Err(_), Some((name, rest))) => {
+                Ok(Self { strategy: Some(name.to_owned()), ..Self::find(shape, rest)? })
             }
-            _ => Ok(Self { strategy: None, path: own? }),
+            (own, _) => own,
         }
     }
 
-    fn path_in(shape: &Value, text: &str) -> Result<Vec<String>, String> {
-        let (mut node, mut rest, mut path) = (shape, text, Vec::new());
+    fn find(shape: &dyn FigureGroup, text: &str) -> Result<Self, String> {
+        let (mut node, mut rest, mut path) = (Entry::Group(shape), text, Vec::new());
         // A workload's name may stand first, without `workloads.` before it.
-        let (first, _) = split_key(shape["workloads"].as_object(), text);
-        if shape.get(first).is_none() && shape["workloads"].get(first).is_some() {
-            node = &shape["workloads"];
+        if let Some(Entry::Group(workloads)) = shape.entry("workloads")
+            && let (first, _) = split_key(workloads.entries().iter().map(|entry| entry.0), text)
+            && shape.entry(first).is_none()
+            && workloads.entry(first).is_some()
+        {
+            node = Entry::Group(workloads);
             path.push("workloads".to_owned());
         }
-        while let Some(map) = node.as_object() {
-            let names = || map.keys().map(|key| key.trim_end_matches("_ms"));
+        while let Entry::Group(group) = node {
+            let entries = group.entries();
+            let names = || entries.iter().map(|entry| entry.0.trim_end_matches("_ms"));
             if rest.is_empty() {
-                return Err(format!(
-                    "`{text}` is a group of figures; add one of: {}",
-                    names().collect::<Vec<_>>().join(", ")
-                ));
+                let names = names().collect::<Vec<_>>().join(", ");
+                return Err(format!("`{text}` is a group of figures; add one of: {names}"));
             }
-            let (key, after) = split_key(Some(map), rest);
-            let (key, child) = map
-                .get_key_value(key)
-                .or_else(|| map.get_key_value(&format!("{key}_ms")))
+            let (key, after) = split_key(entries.iter().map(|entry| entry.0), rest);
+            let named = |key: &str| entries.iter().find(|entry| entry.0 == key);
+            let &(key, child) = named(key)
+                .or_else(|| named(&format!("{key}_ms")))
                 .ok_or_else(|| unknown("figure", key, names()))?;
-            path.push(key.clone());
+            path.push(key.to_owned());
             (node, rest) = (child, after);
         }
-        if !rest.is_empty() || node.is_array() {
-            return Err(format!("`{text}` is not a single number in the summary"));
+        match node {
+            Entry::Number(kind, _) if rest.is_empty() => Ok(Self { strategy: None, path, kind }),
+            _ => Err(format!("`{text}` is not a single number in the summary")),
         }
-        Ok(path)
     }
 
     pub fn unit(&self) -> Unit {
-        match self.path.as_slice() {
-            [.., last] if last == "on_time" || last.ends_with("_share") => Unit::Share,
-            [.., last] if last == "count" => Unit::Number,
-            [.., group, _] if group.ends_with("_ms") => Unit::Milliseconds,
-            [.., last] if last.ends_with("_ms") => Unit::Milliseconds,
-            _ => Unit::Number,
+        match self.kind {
+            FigureKind::Total | FigureKind::Level => Unit::Number,
+            FigureKind::Share => Unit::Share,
+            FigureKind::Milliseconds => Unit::Milliseconds,
         }
     }
 
     /// `None` when the figure has no samples.
-    pub fn read(&self, summary: &Value) -> Option<f64> {
-        self.path.iter().try_fold(summary, |node, key| node.get(key))?.as_f64()
+    pub fn read(&self, summary: &dyn FigureGroup) -> Option<f64> {
+        summary.number(&self.path)?.1
     }
 
     /// A value for this figure, in the summary's unit.
@@ -160,7 +160,7 @@ fn finite(text: &str) -> Option<f64> {
 pub struct Expectation {
     pub text: String,
     pub figure: Figure,
-    pub comparison: Comparison,
+    pub relation: Relation,
     pub reference: Option<(f64, Figure)>,
     pub constant: f64,
 }
@@ -175,14 +175,25 @@ pub struct Check {
     pub bound: Option<f64>,
     pub unit: Unit,
     pub passed: bool,
+    /// Set where `expectation` is only a figure's name, held to its value in a baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<BaselineValue>,
+    /// In a comparison, the swept settings and the limiter that it was judged under.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub variant: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BaselineValue {
+    pub was: Option<f64>,
 }
 
 impl Expectation {
-    pub fn parse(text: &str, shape: &Value, strategies: &[&str]) -> Result<Self, String> {
-        let (left, comparison, right) = Comparison::SIGNS
+    pub fn parse(text: &str, shape: &dyn FigureGroup, strategies: &[&str]) -> Result<Self, String> {
+        let (left, relation, right) = Relation::SIGNS
             .into_iter()
-            .find_map(|(sign, comparison)| {
-                text.split_once(sign).map(|(left, right)| (left.trim(), comparison, right.trim()))
+            .find_map(|(sign, relation)| {
+                text.split_once(sign).map(|(left, right)| (left.trim(), relation, right.trim()))
             })
             .filter(|(left, _, right)| !left.is_empty() && !right.is_empty())
             .ok_or_else(|| format!("cannot read `{text}`; {FORM}"))?;
@@ -211,19 +222,19 @@ impl Expectation {
                 (Some((factor, Figure::parse(name.trim(), shape, strategies)?)), constant)
             }
         };
-        Ok(Self { text: text.to_owned(), figure, comparison, reference, constant })
+        Ok(Self { text: text.to_owned(), figure, relation, reference, constant })
     }
 
     /// The other strategy that this one is measured against.
-    pub fn rival(&self) -> Option<&str> {
+    pub fn reference_strategy(&self) -> Option<&str> {
         self.reference.as_ref()?.1.strategy.as_deref()
     }
 
     /// `summary_of` gives a strategy's summary by name.
-    pub fn judge<'a>(
+    pub fn judge<'a, S: FigureGroup + 'a>(
         &self,
         strategy: &str,
-        summary_of: impl Fn(&str) -> Option<&'a Value>,
+        summary_of: impl Fn(&str) -> Option<&'a S>,
     ) -> Check {
         let read = |figure: &Figure| {
             figure.read(summary_of(figure.strategy.as_deref().unwrap_or(strategy))?)
@@ -236,7 +247,7 @@ impl Expectation {
             None => Some(self.constant),
         };
         let passed =
-            actual.zip(bound).is_some_and(|(actual, bound)| self.comparison.holds(actual, bound));
+            actual.zip(bound).is_some_and(|(actual, bound)| self.relation.holds(actual, bound));
         Check {
             strategy: strategy.to_owned(),
             expectation: self.text.clone(),
@@ -244,6 +255,8 @@ impl Expectation {
             bound,
             unit: self.figure.unit(),
             passed,
+            baseline: None,
+            variant: String::new(),
         }
     }
 }

@@ -4,19 +4,16 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use throttlelab_core::policy::DEFAULT_PRESET;
+use throttlelab_core::units::Time;
 use throttlelab_mock::catalog::Model;
-use throttlelab_mock::service::{
-    DEFAULT_REPLY_TOKENS, Fault, GatewaySettings, LatencySetting, ProvisionedSettings,
-    StandardSettings,
-};
-use throttlelab_mock::units::Time;
 
 use super::audit::AuditSettings;
-use super::live::{LiveSettings, SafetySettings};
+use super::deployment::DeploymentFile;
+use super::live::SafetySettings;
 use super::plan::PlanSettings;
-use super::sizes::Tokens;
 use super::strategy::StrategySetting;
-use super::workload::WorkloadSettings;
+use super::workload::{WorkloadSettings, is_default};
 
 /// A throttlelab scenario.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -51,30 +48,6 @@ pub struct ScenarioFile {
     pub plan: PlanSettings,
 }
 
-/// A deployment has one of `standard`, `provisioned` and `gateway`, unless it is only used live.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct DeploymentFile {
-    /// Default: gpt-4o, or for a gateway its first backend's.
-    pub model: Option<String>,
-    pub standard: Option<StandardSettings>,
-    pub provisioned: Option<ProvisionedSettings>,
-    pub gateway: Option<GatewaySettings>,
-    #[serde(default)]
-    pub latency: LatencySetting,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub faults: Vec<Fault>,
-    /// The length of the mock server's replies. Default 100.
-    pub reply_tokens: Option<Tokens>,
-    pub live: Option<LiveSettings>,
-}
-
-impl DeploymentFile {
-    pub(super) fn reply_tokens(&self) -> u64 {
-        self.reply_tokens.map_or(DEFAULT_REPLY_TOKENS, Tokens::get)
-    }
-}
-
 fn default_seed() -> u64 {
     1
 }
@@ -84,12 +57,8 @@ fn default_drain() -> Time {
 }
 
 fn default_strategies() -> IndexMap<String, StrategySetting> {
-    let preset = super::strategy::DEFAULT_PRESET;
+    let preset = DEFAULT_PRESET;
     IndexMap::from([(preset.to_owned(), StrategySetting::preset(preset))])
-}
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 impl ScenarioFile {

@@ -2,7 +2,6 @@
 //!
 //! Scenarios are saved with results, so nothing here serializes or prints a possible secret.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -12,8 +11,7 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use throttlelab_mock::units::{Count, Factor, Scalar, Shorthand, Time};
-use throttlelab_mock::{deserialize_as, json_schema_as};
+use throttlelab_core::units::{Count, Factor, Setting, Time};
 
 const HIDDEN: &str = "(hidden)";
 
@@ -85,28 +83,28 @@ pub enum CapField {
     MaxCompletionTokens,
 }
 
-pub type Budget = Count<1, 1_000_000_000_000_000>;
+pub type SafetyLimit = Count<1, 1_000_000_000_000_000>;
 
 /// Bounds on a live command, over all its strategies and seeds. Virtual time ignores them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SafetySettings {
     /// Stop before sending more requests than this, retries included.
-    pub max_requests: Option<Budget>,
+    pub max_requests: Option<SafetyLimit>,
     /// Stop before more tokens than this could be billed.
-    pub max_total_tokens: Option<Budget>,
+    pub max_total_tokens: Option<SafetyLimit>,
     /// Stop before more US dollars than this could be billed, at Standard prices.
     pub max_cost: Option<Factor>,
     /// Hold sends back so that no minute carries more prompt and `max_tokens` than this.
-    pub max_tpm: Option<Budget>,
+    pub max_tpm: Option<SafetyLimit>,
     /// Hold sends back so that no minute carries more requests than this, retries included.
-    pub max_rpm: Option<Budget>,
+    pub max_rpm: Option<SafetyLimit>,
     /// Stop when a reply reports fewer remaining tokens than this.
-    pub min_remaining_tokens: Option<Budget>,
+    pub min_remaining_tokens: Option<SafetyLimit>,
     /// Stop at this many throttled attempts.
-    pub max_throttled: Option<Budget>,
+    pub max_throttled: Option<SafetyLimit>,
     /// Stop at this many spillovers.
-    pub max_spillovers: Option<Budget>,
+    pub max_spillovers: Option<SafetyLimit>,
     /// The pause between strategies. Default: as long as the limiters take to clear.
     pub cool_down: Option<Time>,
 }
@@ -118,16 +116,11 @@ impl SafetySettings {
 }
 
 /// An HTTP or HTTPS address with nothing in it that could be a credential.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display, derive_more::Deref)]
+#[display("{}", _0.as_str().trim_end_matches('/'))]
 pub struct Endpoint(Url);
 
-impl Endpoint {
-    pub fn url(&self) -> &Url {
-        &self.0
-    }
-}
-
-impl Scalar for Endpoint {
+impl Setting for Endpoint {
     const EXPECTED: &'static str = "an address such as https://NAME.openai.azure.com";
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -153,26 +146,6 @@ impl Scalar for Endpoint {
     }
 }
 
-impl FromStr for Endpoint {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::parse(text)
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-impl Serialize for Endpoint {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
 /// Declares a name that is checked as it is read.
 macro_rules! checked_name {
     ($(#[$doc:meta])* $type:ident, $expected:literal, $check:expr) => {
@@ -186,7 +159,7 @@ macro_rules! checked_name {
             }
         }
 
-        impl Scalar for $type {
+        impl Setting for $type {
             const EXPECTED: &'static str = $expected;
 
             fn parse(text: &str) -> Result<Self, String> {
@@ -194,8 +167,7 @@ macro_rules! checked_name {
             }
         }
 
-        deserialize_as!(scalar $type);
-        json_schema_as!($type, |_| { "type": "string" });
+        throttlelab_core::setting!($type, |_| { "type": "string" });
     };
 }
 
@@ -256,18 +228,24 @@ pub struct FromVariable {
     pub env: VariableName,
 }
 
-impl Scalar for HeaderSource {
-    const EXPECTED: &'static str = "text, or { env: NAME }";
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let mut value =
-            HeaderValue::from_str(text).map_err(|_| "a header's value is one line of text")?;
+impl HeaderSource {
+    /// A value that `Debug` hides. `None` unless it is one line of text.
+    pub fn secret(text: &str) -> Option<HeaderValue> {
+        let mut value = HeaderValue::from_str(text).ok()?;
         value.set_sensitive(true);
-        Ok(Self::Text(value))
+        Some(value)
     }
 }
 
-impl Shorthand for HeaderSource {
+impl Setting for HeaderSource {
+    const EXPECTED: &'static str = "text, or { env: NAME }";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Self::secret(text)
+            .map(Self::Text)
+            .ok_or_else(|| "a header's value is one line of text".into())
+    }
+
     fn from_map<'de, D: Deserializer<'de>>(map: D) -> Result<Self, D::Error> {
         FromVariable::deserialize(map).map(Self::Variable)
     }
@@ -284,7 +262,8 @@ impl Serialize for HeaderSource {
 
 /// The value of an extra body field. Only numbers and booleans are shown: anything else may hold
 /// prompt text or a data source's key.
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema, derive_more::Debug)]
+#[debug("{HIDDEN}")]
 #[serde(transparent)]
 pub struct BodyValue(pub Value);
 
@@ -297,16 +276,9 @@ impl Serialize for BodyValue {
     }
 }
 
-impl fmt::Debug for BodyValue {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(HIDDEN)
-    }
-}
+throttlelab_core::setting!(Endpoint as text, |_| { "type": "string", "pattern": "^https?://" });
 
-deserialize_as!(scalar Endpoint);
-json_schema_as!(Endpoint, |_| { "type": "string", "pattern": "^https?://" });
-deserialize_as!(shorthand HeaderSource);
-json_schema_as!(HeaderSource, any_of [String, f64, FromVariable]);
+throttlelab_core::setting!(HeaderSource, any_of [String, f64, FromVariable]);
 
 #[cfg(test)]
 mod tests {

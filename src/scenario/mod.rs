@@ -2,141 +2,33 @@
 
 pub mod audit;
 pub mod bundled;
+mod checked;
+mod deployment;
+mod divide;
 mod expect;
 mod file;
 pub mod live;
 mod overrides;
 pub mod plan;
-mod problem;
+
 mod resolve;
+mod serde_errors;
 mod shard;
 mod sizes;
 mod source;
 mod stage;
-pub mod strategy;
+mod strategy;
 mod workload;
 pub mod yaml;
 
-use std::path::PathBuf;
-
-use serde_json::Value;
-use throttlelab_mock::service::{Attempt, Capacity, DeploymentSettings, Profile};
-use throttlelab_mock::units::Time;
-
-pub use expect::{Check, Comparison, Expectation, Figure, Unit};
+pub use checked::{DEFAULT_LIMITERS, Scenario};
+pub use deployment::deployment_index;
+pub use expect::{BaselineValue, Check, Expectation, Figure, Relation, Unit};
 pub use file::ScenarioFile;
 pub use overrides::Override;
-pub use problem::{Problem, unknown};
-pub use resolve::deployment_index;
 pub use shard::{MOST_SHARDS, Shard};
 pub use sizes::{Distribution, TokenSize, Tokens};
 pub use source::{ScenarioError, Source};
 pub use stage::{Spacing, Stage};
 pub use strategy::Strategy;
 pub use workload::{AgentSettings, BatchSettings, Workload, WorkloadSettings};
-
-#[derive(Clone, Debug)]
-pub struct Scenario {
-    pub name: String,
-    pub seed: u64,
-    pub drain: Time,
-    pub deployments: Vec<DeploymentSettings>,
-    /// By deployment index.
-    pub live: Vec<Option<live::LiveSettings>>,
-    pub safety: live::SafetySettings,
-    pub audit: audit::AuditPlan,
-    pub plan: plan::PlanSettings,
-    pub workloads: Vec<Workload>,
-    pub strategies: Vec<Strategy>,
-    /// The top-level list. Each strategy holds those that apply to it.
-    pub expect: Vec<Expectation>,
-    /// Relative paths in the scenario start here.
-    pub folder: PathBuf,
-    /// The file with overrides applied and defaults written out. Later changes to the other
-    /// fields do not show in it.
-    pub effective: Value,
-}
-
-impl Scenario {
-    /// When the last workload's schedule ends.
-    pub fn length(&self) -> Time {
-        self.workloads.iter().map(Workload::ends).max().unwrap_or_default()
-    }
-
-    pub fn strategy(&self, name: &str) -> Result<&Strategy, String> {
-        let names = self.strategies.iter().map(|strategy| strategy.name.as_str());
-        self.strategies
-            .iter()
-            .find(|strategy| strategy.name == name)
-            .ok_or_else(|| unknown("strategy", name, names))
-    }
-
-    /// The same scenario under `profile` wherever it names no limiter; `None` if it names them all.
-    pub fn under_profile(&self, profile: Profile) -> Option<Self> {
-        let mut other = self.clone();
-        let mut changed = false;
-        for deployment in &mut other.deployments {
-            if let Capacity::Standard(standard) = &mut deployment.capacity
-                && standard.limiter.is_none()
-            {
-                standard.limiter = Some(profile);
-                // A window written without a limiter describes the default one.
-                standard.rpm_window = standard.rpm_window.filter(|_| profile == Profile::default());
-                changed = true;
-            }
-        }
-        changed.then_some(other)
-    }
-
-    /// Whether there is load to send.
-    pub fn check_runnable(&self) -> Result<(), Problem> {
-        if self.workloads.is_empty() {
-            return Err(Problem::at(
-                &["workloads"],
-                "there is no load to send; add a workload with `stages` or a `trace`",
-            ));
-        }
-        self.audit.not_for_runs.first().cloned().map_or(Ok(()), Err)
-    }
-
-    /// Whether it can run in virtual time, which needs limiters and a clock that moves.
-    pub fn check_simulable(&self) -> Result<(), Problem> {
-        self.check_runnable()?;
-        if let Some(deployment) =
-            self.deployments.iter().find(|deployment| deployment.capacity == Capacity::Unlimited)
-        {
-            return Err(Problem::at(
-                &["deployments", &deployment.name],
-                "there is no limit to simulate; add `standard: { tpm: … }` or `provisioned: { ptu: … }`, or run with --live",
-            ));
-        }
-        let run_ends = self.length() + self.drain;
-        for deployment in &self.deployments {
-            let others = deployment.faults.iter().filter_map(|fault| {
-                let active = fault.ends().min(run_ends) - fault.settings().at;
-                Some(fault.settings().rate?.per_second() * active.as_secs_f64())
-            });
-            if others.sum::<f64>() > resolve::MOST_REQUESTS {
-                return Err(Problem::at(
-                    &["deployments", &deployment.name, "faults"],
-                    "this other traffic makes more than 2,000,000,000 requests, the limit for a run; lower its `rate` and raise its `tokens`",
-                ));
-            }
-        }
-        for workload in &self.workloads {
-            let latency = self.deployments[workload.deployment].latency;
-            let quickest_reply = latency.timing(&Attempt::new(1, 1, None), 1, 1.0).done;
-            for (users, think, lasts) in workload.closed_loops() {
-                let requests =
-                    users as f64 * lasts.as_secs_f64() / (think + quickest_reply).as_secs_f64();
-                if requests > resolve::MOST_REQUESTS {
-                    return Err(Problem::at(
-                        &["workloads", &workload.name, "stages"],
-                        "these `concurrent` users get replies in next to no time, so virtual time would freeze; add `think: 100ms`, give the deployment a latency, or run with --live",
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
-}

@@ -1,16 +1,17 @@
 //! `--set path=value`.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde_json::{Map, Value, json};
+use throttlelab_core::policy::DEFAULT_PRESET;
+use throttlelab_core::problem::unknown;
 
-use super::strategy::DEFAULT_PRESET;
-use super::{unknown, yaml};
+use super::yaml;
 
 const NAMED_SECTIONS: [&str; 3] = ["deployments", "workloads", "strategies"];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{path}={text}")]
 pub struct Override {
     path: String,
     text: String,
@@ -25,12 +26,6 @@ impl FromStr for Override {
             .split_once('=')
             .ok_or("write it as path=value, such as deployments.main.standard.tpm=200K")?;
         Self::new(path, text)
-    }
-}
-
-impl fmt::Display for Override {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}={}", self.path, self.text)
     }
 }
 
@@ -71,7 +66,10 @@ impl Override {
             if !node.is_object() && !node.is_array() {
                 *node = self.opened(parent, node);
             }
-            let (key, after) = split_key(node.as_object(), rest);
+            let (key, after) = split_key(
+                node.as_object().into_iter().flat_map(Map::keys).map(String::as_str),
+                rest,
+            );
             // A misspelt name would otherwise add a strategy, or a workload that sends nothing.
             if let Some(map) =
                 node.as_object().filter(|map| !map.is_empty() && !map.contains_key(key))
@@ -111,11 +109,14 @@ impl Override {
     }
 }
 
-/// The first key of a dotted path, and the rest. A key that `map` has may itself hold dots.
-pub(super) fn split_key<'a>(map: Option<&Map<String, Value>>, path: &'a str) -> (&'a str, &'a str) {
-    let keys = map.into_iter().flat_map(Map::keys).filter(|key| path.starts_with(*key));
+/// The first key of a dotted path, and the rest. A known key may itself hold dots.
+pub(super) fn split_key<'a, 'k>(
+    known: impl Iterator<Item = &'k str>,
+    path: &'a str,
+) -> (&'a str, &'a str) {
+    let keys = known.filter(|key| path.starts_with(key));
     let ends_key = |&end: &usize| end == path.len() || path[end..].starts_with('.');
-    let known = keys.map(String::len).filter(ends_key).max();
+    let known = keys.map(str::len).filter(ends_key).max();
     let end = known.or(path.find('.')).unwrap_or(path.len());
     (&path[..end], path.get(end + 1..).unwrap_or_default())
 }

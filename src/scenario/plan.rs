@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use throttlelab_core::units::Count;
 use throttlelab_mock::service::Tpm;
-use throttlelab_mock::units::Count;
 
 use crate::trace::Names;
 

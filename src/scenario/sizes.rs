@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
-use throttlelab_mock::units::{Count, Factor, Scalar, Shorthand};
-use throttlelab_mock::{deserialize_as, json_schema_as};
+use throttlelab_core::units::{Count, Factor, Setting};
 
 pub type Tokens = Count<0, 100_000_000>;
 
@@ -76,16 +75,14 @@ impl Distribution {
     }
 }
 
-impl Scalar for TokenSize {
+impl Setting for TokenSize {
     const EXPECTED: &'static str =
         "a number of tokens, or one of uniform, normal, lognormal and mix";
 
     fn parse(text: &str) -> Result<Self, String> {
         Tokens::parse(text).map(Self::Fixed)
     }
-}
 
-impl Shorthand for TokenSize {
     fn from_map<'de, D: Deserializer<'de>>(map: D) -> Result<Self, D::Error> {
         let distribution = Distribution::deserialize(map)?;
         distribution.check().map_err(D::Error::custom)?;
@@ -93,5 +90,4 @@ impl Shorthand for TokenSize {
     }
 }
 
-deserialize_as!(shorthand TokenSize);
-json_schema_as!(TokenSize, any_of [Tokens, Distribution]);
+throttlelab_core::setting!(TokenSize, any_of [Tokens, Distribution]);

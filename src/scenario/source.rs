@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde_json::Value;
+use throttlelab_core::problem::Problem;
 
-use super::problem::Problem;
+use super::serde_errors::problem_of;
 use super::{Override, Scenario, ScenarioFile, WorkloadSettings, yaml};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -92,7 +93,8 @@ impl Source {
     }
 
     fn validate(&self, document: &Value) -> Result<Scenario, Problem> {
-        let mut file: ScenarioFile = serde_path_to_error::deserialize(document)?;
+        let mut file: ScenarioFile =
+            serde_path_to_error::deserialize(document).map_err(problem_of)?;
         file.name.get_or_insert_with(|| self.default_name.clone());
         file.workloads.values_mut().for_each(WorkloadSettings::fill_defaults);
         let effective = file.effective(document);

@@ -2,9 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::units::{Count, Factor, Rate, Time};
-
-use super::problem::Problem;
+use throttlelab_core::problem::Problem;
+use throttlelab_core::units::{Count, Factor, Rate, Time};
 
 pub(super) const MOST_STAGES: f64 = 1e8;
 

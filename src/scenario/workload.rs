@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::units::{Count, Factor, Rate, Share, Time};
-use throttlelab_mock::wire::Api;
+use throttlelab_core::problem::Problem;
+use throttlelab_core::units::{Count, Factor, Rate, Share, Time};
+use throttlelab_core::wire::Api;
 
-use super::file::is_default;
-use super::problem::Problem;
 use super::shard::Shard;
 use super::sizes::TokenSize;
-use super::stage::{self, Spacing, Stage};
+use super::stage;
+use super::stage::{Spacing, Stage};
 use crate::trace::{Trace, TraceSettings};
 
 /// A workload has one of `stages`, `trace` and `batch`.
@@ -208,6 +208,10 @@ impl WorkloadSettings {
             .find(|&(_, applies, _)| applies)
             .map_or(Ok(()), |(path, _, message)| Err(Problem::at(path, message)))
     }
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// A checked workload.

@@ -1,10 +1,9 @@
-//! Questions that take many runs to answer.
+//! Questions that take many runs, or a real program, to answer. Each gives data, and `report` words it.
 
 pub mod audit;
+pub mod baseline;
 pub mod compare;
+pub mod diagnosis;
 pub mod explain;
 pub mod plan;
-mod predict;
 pub mod probe;
-pub mod saved;
-pub mod surprises;

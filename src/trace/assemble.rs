@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use throttlelab_mock::units::{Time, grouped};
+use throttlelab_core::units::{Time, grouped};
 
 use super::collect::{Collector, Extent, FileFacts};
 use super::columns::Kind;
 use super::error::{listed, quoted};
-use super::rows::{Interval, Request, Rows};
+use super::rows::{IntervalTotals, RecordedRequest, Rows};
 use super::settings::TraceSettings;
-use super::value::{Clock, Instant};
+use super::value::Clock;
+use crate::trace::rows::Instant;
 
 /// Log Analytics stops an export at these counts: in the portal, and through its API.
 const EXPORT_LIMITS: [u64; 2] = [30_000, 500_000];
@@ -159,7 +160,10 @@ fn check_deployments(collected: &Collector) -> Result<Option<String>, String> {
     }
 }
 
-fn keep_counted_calls(calls: &mut Vec<Request>, wanted: &[bool]) -> Result<Option<String>, String> {
+fn keep_counted_calls(
+    calls: &mut Vec<RecordedRequest>,
+    wanted: &[bool],
+) -> Result<Option<String>, String> {
     let mut wanted = wanted.iter();
     calls.retain(|_| wanted.next() == Some(&true));
     let all = calls.len() as u64;
@@ -179,7 +183,7 @@ fn keep_counted_calls(calls: &mut Vec<Request>, wanted: &[bool]) -> Result<Optio
 }
 
 /// Rows of one instant keep the order of the file, read from its oldest end.
-fn put_in_order(requests: &mut [Request]) {
+fn put_in_order(requests: &mut [RecordedRequest]) {
     if requests.first().map(|row| row.at) > requests.last().map(|row| row.at) {
         requests.reverse();
     }
@@ -189,7 +193,10 @@ fn put_in_order(requests: &mut [Request]) {
 }
 
 /// Rounded timestamps stack requests on one instant, a burst that never happened.
-fn check_resolution(requests: &[Request], clock: Option<Clock>) -> Result<Option<String>, String> {
+fn check_resolution(
+    requests: &[RecordedRequest],
+    clock: Option<Clock>,
+) -> Result<Option<String>, String> {
     let instants = requests.chunk_by(|a, b| a.at == b.at).count();
     let on_minutes = requests.iter().all(|row| row.at % (60 * SECOND) == 0);
     if clock == Some(Clock::Calendar) && on_minutes && instants < requests.len() {
@@ -216,7 +223,7 @@ fn check_resolution(requests: &[Request], clock: Option<Clock>) -> Result<Option
 fn totals(
     collected: &Collector,
     warnings: &mut Vec<String>,
-) -> Result<(Vec<Interval>, Time), String> {
+) -> Result<(Vec<IntervalTotals>, Time), String> {
     let settings = collected.settings;
     let has = |metric: usize| collected.files.iter().any(|file| file.metrics[metric]);
     let names = ["AzureOpenAIRequests", "ProcessedPromptTokens", "GeneratedTokens"];
@@ -231,9 +238,10 @@ fn totals(
     if settings.spread.is_some() {
         return Err("`spread` is for request rows; totals take `burstiness`".to_owned());
     }
-    let mut intervals: Vec<Interval> = collected.intervals.values().copied().collect();
+    let mut intervals: Vec<IntervalTotals> = collected.intervals.values().copied().collect();
     let length = interval_length(&intervals, settings.interval)?;
-    let sum = |of: fn(&Interval) -> u64| intervals.iter().map(of).fold(0, u64::saturating_add);
+    let sum =
+        |of: fn(&IntervalTotals) -> u64| intervals.iter().map(of).fold(0, u64::saturating_add);
     let (requests, prompt) = (sum(|at| at.requests), sum(|at| at.prompt));
     if requests == 0 || prompt == 0 {
         return Err("the totals hold no traffic; export a period that has some".to_owned());
@@ -261,7 +269,7 @@ fn totals(
 }
 
 /// Quiet intervals may be missing, so the length is what divides every gap.
-fn interval_length(intervals: &[Interval], given: Option<Time>) -> Result<Time, String> {
+fn interval_length(intervals: &[IntervalTotals], given: Option<Time>) -> Result<Time, String> {
     fn gcd(a: u64, b: u64) -> u64 {
         if b == 0 { a } else { gcd(b, a % b) }
     }

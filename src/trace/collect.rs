@@ -4,14 +4,15 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexMap;
-use throttlelab_mock::random::Seed;
-use throttlelab_mock::units::grouped;
+use throttlelab_core::random::Seed;
+use throttlelab_core::units::grouped;
 
 use super::columns::{Cells, Field, Kind, Layout};
-use super::error::{Stop, quoted};
-use super::rows::{Interval, Request};
+use super::error::{ReadError, quoted};
+use super::rows::{IntervalTotals, RecordedRequest};
 use super::settings::TraceSettings;
-use super::value::{Clock, Instant, Place, ValueReader};
+use super::value::{Clock, Place, ValueReader};
+use crate::trace::rows::Instant;
 
 pub(super) const MOST_ROWS: u64 = 50_000_000;
 const MOST_TOKENS: u64 = 100_000_000;
@@ -50,12 +51,12 @@ pub(super) struct Collector<'a> {
     pub files: Vec<FileFacts>,
     /// Rows by deployment, whether or not they were kept.
     pub deployments: IndexMap<Vec<u8>, u64>,
-    pub requests: Vec<Request>,
+    pub requests: Vec<RecordedRequest>,
     /// For a gateway log, whether the deployment filter keeps each of `requests`.
     pub wanted_calls: Vec<bool>,
     /// From the hash of a gateway call's id to its place in `requests`.
     calls: HashMap<u64, u32>,
-    pub intervals: BTreeMap<Instant, Interval>,
+    pub intervals: BTreeMap<Instant, IntervalTotals>,
     rows: u64,
 }
 
@@ -86,32 +87,32 @@ impl<'a> Collector<'a> {
     }
 
     /// Announces the columns of the rows that follow.
-    pub fn begin(&mut self, layout: &Layout) -> Result<(), Stop> {
+    pub fn begin(&mut self, layout: &Layout) -> Result<(), ReadError> {
         let earlier = self.kind.replace(layout.kind).unwrap_or(layout.kind);
         if earlier != layout.kind && !(earlier.is_totals() && layout.kind.is_totals()) {
-            return Err(Stop::invalid(
+            return Err(ReadError::invalid(
                 "request rows, gateway logs and totals cannot share one trace; give each its own workload",
             ));
         }
         Ok(())
     }
 
-    pub fn add(&mut self, layout: &Layout, cells: &Cells, line: u64) -> Result<(), Stop> {
+    pub fn add(&mut self, layout: &Layout, cells: &Cells, line: u64) -> Result<(), ReadError> {
         self.values.place.line = line;
         self.add_row(layout, cells).map_err(|stop| stop.at(line))
     }
 
-    fn add_row(&mut self, layout: &Layout, cells: &Cells) -> Result<(), Stop> {
+    fn add_row(&mut self, layout: &Layout, cells: &Cells) -> Result<(), ReadError> {
         self.rows += 1;
         if self.rows > MOST_ROWS {
-            return Err(Stop::invalid(format!(
+            return Err(ReadError::invalid(format!(
                 "a trace is limited to {} rows; export the busiest day or hour",
                 grouped(MOST_ROWS)
             )));
         }
         let (at, clock) = self.values.instant(cells.get(Field::Timestamp), layout.time_unit)?;
         if (*self.clock.get_or_insert(clock) == Clock::Calendar) != (clock == Clock::Calendar) {
-            return Err(Stop::invalid(format!(
+            return Err(ReadError::invalid(format!(
                 "{} mixes numbers with dates in one column; write every timestamp one way",
                 quoted(&cells.text(Field::Timestamp))
             )));
@@ -162,14 +163,14 @@ impl<'a> Collector<'a> {
         cells: &Cells,
         field: Field,
         most: u64,
-    ) -> Result<Option<u64>, Stop> {
+    ) -> Result<Option<u64>, ReadError> {
         let cell = cells.get(field);
         if matches!(cell, b"" | b"null" | b"NULL" | b"None" | b"NaN" | b"nan" | b"NA" | b"N/A") {
             return Ok(None);
         }
         let count = self.values.count(cell)?.filter(|&count| count <= most);
         count.map(Some).ok_or_else(|| {
-            Stop::invalid(format!(
+            ReadError::invalid(format!(
                 "{} in column {} is not a whole number from 0 to {}; correct or remove the row",
                 quoted(&cells.text(field)),
                 quoted(layout.title(field)),
@@ -178,21 +179,26 @@ impl<'a> Collector<'a> {
         })
     }
 
-    fn request(&mut self, layout: &Layout, cells: &Cells, at: Instant) -> Result<Request, Stop> {
+    fn request(
+        &mut self,
+        layout: &Layout,
+        cells: &Cells,
+        at: Instant,
+    ) -> Result<RecordedRequest, ReadError> {
         let mut tokens = |field| {
             let count = self.count(layout, cells, field, MOST_TOKENS)?;
             let needed = layout.kind == Kind::Requests
                 && matches!(field, Field::Prompt | Field::Output)
                 && layout.has(field);
             if needed && count.is_none() {
-                return Err(Stop::invalid(format!(
+                return Err(ReadError::invalid(format!(
                     "column {} has no number; write one, or remove the row",
                     quoted(layout.title(field))
                 )));
             }
             Ok(count.map(|count| count as u32))
         };
-        let request = Request {
+        let request = RecordedRequest {
             at,
             prompt: tokens(Field::Prompt)?.unwrap_or(0),
             output: tokens(Field::Output)?.unwrap_or(0),
@@ -200,7 +206,7 @@ impl<'a> Collector<'a> {
             cached_plus_one: tokens(Field::Cached)?.map_or(0, |cached| cached + 1),
         };
         if request.cached_plus_one > request.prompt + 1 {
-            return Err(Stop::invalid(format!(
+            return Err(ReadError::invalid(format!(
                 "{} cached tokens exceed the prompt's {}; the prompt column must include them",
                 request.cached_plus_one - 1,
                 request.prompt
@@ -216,7 +222,7 @@ impl<'a> Collector<'a> {
         cells: &Cells,
         at: Instant,
         wanted: bool,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), ReadError> {
         let row = self.request(layout, cells, at)?;
         let id = cells.text(Field::Call);
         if id.is_empty() {
@@ -231,7 +237,7 @@ impl<'a> Collector<'a> {
                     let call = &mut self.requests[index];
                     let fuller = if row.prompt > call.prompt { row } else { *call };
                     let (at, output) = (call.at.min(at), call.output.max(row.output));
-                    *call = Request { at, output, ..fuller };
+                    *call = RecordedRequest { at, output, ..fuller };
                     self.wanted_calls[index] |= wanted;
                     return Ok(());
                 }
@@ -246,7 +252,8 @@ impl<'a> Collector<'a> {
         for (seen, field) in self.file().metrics.iter_mut().zip(Field::METRICS) {
             *seen |= field == metric && total.is_some();
         }
-        let interval = self.intervals.entry(at).or_insert(Interval { at, ..Interval::default() });
+        let interval =
+            self.intervals.entry(at).or_insert(IntervalTotals { at, ..IntervalTotals::default() });
         let Some(total) = total.filter(|_| wanted) else { return };
         let sum = match metric {
             Field::Requests => &mut interval.requests,

@@ -1,8 +1,10 @@
-use std::fmt;
+//! A trace is mended in another program, so an error names the file, line and column to look at.
+
 use std::path::{Path, PathBuf};
 
 /// Why a trace cannot be used: the place, the offending value and the fix.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{}: {message}", file.display(), line.map_or(String::new(), |n| format!(", line {n}")))]
 pub struct TraceError {
     pub file: PathBuf,
     pub line: Option<u64>,
@@ -15,21 +17,9 @@ impl TraceError {
     }
 }
 
-impl fmt::Display for TraceError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.file.display())?;
-        if let Some(line) = self.line {
-            write!(f, ", line {line}")?;
-        }
-        write!(f, ": {}", self.message)
-    }
-}
-
-impl std::error::Error for TraceError {}
-
 /// Why the reading of a file stopped.
 #[derive(Debug)]
-pub(super) enum Stop {
+pub(super) enum ReadError {
     Invalid {
         line: Option<u64>,
         message: String,
@@ -38,7 +28,7 @@ pub(super) enum Stop {
     StartAgain,
 }
 
-impl Stop {
+impl ReadError {
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid { line: None, message: message.into() }
     }
@@ -51,7 +41,7 @@ impl Stop {
     }
 }
 
-impl From<std::io::Error> for Stop {
+impl From<std::io::Error> for ReadError {
     fn from(error: std::io::Error) -> Self {
         Self::invalid(match error.kind() {
             std::io::ErrorKind::NotFound => {

@@ -4,12 +4,12 @@ use std::iter::Peekable;
 use std::sync::Arc;
 
 use rand::RngExt;
-use throttlelab_mock::random::{Rng, Seed};
-use throttlelab_mock::units::Time;
+use throttlelab_core::random::{Rng, Seed};
+use throttlelab_core::units::Time;
 
 use super::Trace;
 use super::assemble::Recording;
-use super::rows::{Interval, Request, Rows};
+use super::rows::{IntervalTotals, RecordedRequest, Rows};
 use super::settings::Burstiness;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +30,9 @@ pub struct Replay {
     playing: Round,
 }
 
-impl Replay {
-    pub(super) fn new(trace: &Trace, seed: Seed) -> Self {
-        Self { trace: trace.clone(), seed, round: 0, playing: Round::new(trace, seed) }
+impl Trace {
+    pub fn replay(&self, seed: Seed) -> Replay {
+        Replay { trace: self.clone(), seed, round: 0, playing: Round::new(self, seed) }
     }
 }
 
@@ -208,7 +208,7 @@ struct Scatter {
 
 impl Scatter {
     /// For the leading rows that share a timestamp.
-    fn of_ties(requests: &[Request], spread: Time) -> Self {
+    fn of_ties(requests: &[RecordedRequest], spread: Time) -> Self {
         let first = requests[0].at;
         let count = requests.iter().take_while(|row| row.at == first).count();
         let gap = requests.get(count).map_or(u64::MAX, |next| next.at.abs_diff(first));
@@ -220,7 +220,12 @@ impl Scatter {
         }
     }
 
-    fn of_interval(interval: &Interval, length: Time, shape: Burstiness, rng: &mut Rng) -> Self {
+    fn of_interval(
+        interval: &IntervalTotals,
+        length: Time,
+        shape: Burstiness,
+        rng: &mut Rng,
+    ) -> Self {
         let width = match shape {
             Burstiness::Even => length,
             Burstiness::Peak(ratio) => length.scaled(1.0 / ratio),

@@ -1,13 +1,11 @@
 //! What a trace holds in memory.
 
-use throttlelab_mock::random::Seed;
-use throttlelab_mock::units::Time;
-
-use super::value::Instant;
+use throttlelab_core::random::Seed;
+use throttlelab_core::units::Time;
 
 /// One request, in 24 bytes. Once the trace is assembled, `at` counts from its start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Request {
+pub(super) struct RecordedRequest {
     pub at: Instant,
     pub prompt: u32,
     pub output: u32,
@@ -19,7 +17,7 @@ pub(super) struct Request {
 
 /// The totals of one interval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Interval {
+pub(super) struct IntervalTotals {
     pub at: Instant,
     pub requests: u64,
     pub prompt: u64,
@@ -29,8 +27,8 @@ pub(super) struct Interval {
 
 #[derive(Debug)]
 pub(super) enum Rows {
-    Requests(Vec<Request>),
-    Totals { intervals: Vec<Interval>, length: Time },
+    Requests(Vec<RecordedRequest>),
+    Totals { intervals: Vec<IntervalTotals>, length: Time },
 }
 
 impl Rows {
@@ -64,3 +62,6 @@ impl Rows {
         hash.get()
     }
 }
+
+/// Nanoseconds from any fixed origin.
+pub(super) type Instant = i64;

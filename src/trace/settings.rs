@@ -1,12 +1,10 @@
 //! The `trace:` block of a workload.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use throttlelab_mock::units::{Factor, Scalar, Shorthand, Time};
-use throttlelab_mock::{deserialize_as, json_schema_as};
+use throttlelab_core::units::{Factor, Setting, Time};
 
 /// Recorded traffic to replay: one row a request, a gateway log, or totals per interval.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -128,17 +126,11 @@ pub enum DecimalMark {
 #[serde(transparent)]
 pub struct Names(pub Vec<String>);
 
-impl Scalar for Names {
+impl Setting for Names {
     const EXPECTED: &'static str = "a name or a list of names";
 
     fn parse(text: &str) -> Result<Self, String> {
         Ok(Self(vec![text.to_owned()]))
-    }
-}
-
-impl Shorthand for Names {
-    fn from_map<'de, D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
-        Err(serde::de::Error::invalid_type(serde::de::Unexpected::Map, &Self::EXPECTED))
     }
 
     fn from_list<'de, D: Deserializer<'de>>(list: D) -> Result<Self, D::Error> {
@@ -150,13 +142,13 @@ impl Shorthand for Names {
     }
 }
 
-deserialize_as!(shorthand Names);
-json_schema_as!(Names, any_of [String, Vec<String>]);
+throttlelab_core::setting!(Names, any_of [String, Vec<String>]);
 
 /// How the requests of one interval of totals are placed within it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Burstiness {
     /// Evenly spaced: the kindest traffic that has these totals.
+    #[display("even")]
     Even,
     /// At random, all within one stretch that is this many times shorter than the interval.
     Peak(f64),
@@ -173,23 +165,14 @@ impl Burstiness {
     }
 }
 
-impl fmt::Display for Burstiness {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Even => f.write_str("even"),
-            Self::Peak(ratio) => ratio.fmt(f),
-        }
-    }
-}
-
-impl Scalar for Burstiness {
+impl Setting for Burstiness {
     const EXPECTED: &'static str = "`even` or a number from 1 to 100000";
 
     fn parse(text: &str) -> Result<Self, String> {
         match (text, text.parse()) {
             ("even", _) => Ok(Self::Even),
             (_, Ok(ratio @ 1.0..=100_000.0)) => Ok(Self::Peak(ratio)),
-            _ => Err(format!("`{text}` is not {}", Self::EXPECTED)),
+            _ => Err(Self::unreadable(text)),
         }
     }
 }
@@ -203,7 +186,6 @@ impl Serialize for Burstiness {
     }
 }
 
-deserialize_as!(scalar Burstiness);
-json_schema_as!(Burstiness, |_| {
+throttlelab_core::setting!(Burstiness, |_| {
     "anyOf": [{ "const": "even" }, { "type": "number", "minimum": 1, "maximum": 100_000 }]
 });

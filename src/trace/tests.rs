@@ -1,4 +1,6 @@
 use serde_json::{Value, json};
+use throttlelab_core::random::Seed;
+use throttlelab_core::units::Time;
 
 use super::*;
 

@@ -1,10 +1,10 @@
 //! A task of dependent calls with a growing, cached context.
 
-use throttlelab_mock::random::Rng;
-use throttlelab_mock::units::Time;
+use throttlelab_core::random::Rng;
+use throttlelab_core::units::Time;
 
 use super::shapes::Shapes;
-use super::{Request, Sequel};
+use super::{Continuation, Request};
 use crate::metrics::TaskEnd;
 use crate::scenario::AgentSettings;
 
@@ -12,7 +12,7 @@ pub(super) struct Task {
     /// The step under way, or the last one while the agent thinks.
     pub current: Request,
     /// What waits for the whole task.
-    pub sequel: Sequel,
+    pub continuation: Continuation,
     began: Time,
     deadline: Time,
     call_deadline: Time,
@@ -28,11 +28,11 @@ impl Task {
         let deadline = first.arrival + settings.deadline;
         Self {
             current: Request {
-                sequel: Sequel::Task(key),
+                continuation: Continuation::Task(key),
                 deadline: first.deadline.min(deadline),
                 ..first
             },
-            sequel: first.sequel,
+            continuation: first.continuation,
             began: first.arrival,
             deadline,
             call_deadline: first.deadline - first.arrival,

@@ -1,10 +1,10 @@
 //! A fixed amount of work that workers take from in turn.
 
-use throttlelab_mock::units::Time;
+use throttlelab_core::units::Time;
 
 use crate::scenario::BatchSettings;
 
-pub(super) struct Job {
+pub(super) struct BatchJob {
     settings: BatchSettings,
     items_left: u64,
     items_per_request: u64,
@@ -13,7 +13,7 @@ pub(super) struct Job {
     idle: u64,
 }
 
-impl Job {
+impl BatchJob {
     pub fn new(settings: BatchSettings, items_per_request: u64) -> Self {
         Self {
             settings,

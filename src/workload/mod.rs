@@ -5,6 +5,7 @@
 
 mod agent;
 mod batch;
+mod request;
 mod schedule;
 mod shapes;
 mod spacing;
@@ -12,69 +13,37 @@ mod spacing;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use agent::Task;
+use batch::BatchJob;
+pub use request::Request;
+use request::{Continuation, User};
+use schedule::{Schedule, Slot};
+use shapes::Shapes;
 use slab::Slab;
-use throttlelab_mock::random::Seed;
+use throttlelab_core::random::Seed;
+use throttlelab_core::units::Time;
 use throttlelab_mock::service::Attempt;
-use throttlelab_mock::units::Time;
 
 use crate::metrics::TaskEnd;
 use crate::scenario::Workload;
 use crate::trace::{Replay, TraceRow};
-use agent::Task;
-use batch::Job;
-use schedule::{Schedule, Slot};
-use shapes::Shapes;
-
-/// What a user wants. It ends exactly once, however many attempts it takes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Request {
-    /// From 0, in arrival order.
-    pub id: u64,
-    pub workload: usize,
-    /// Which of the workload's clients has it.
-    pub client: usize,
-    pub arrival: Time,
-    /// The instant by which it must have succeeded to be on time.
-    pub deadline: Time,
-    /// What each attempt sends, with the reply that it would draw.
-    pub shape: Attempt,
-    /// Work that a batch job never reached. It is shed at once.
-    pub abandoned: bool,
-    sequel: Sequel,
-}
-
-/// What waits for a request to end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Sequel {
-    Nothing,
-    User(User),
-    Worker,
-    Task(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct User {
-    number: u32,
-    think: Time,
-    leaves: Time,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
     Scheduled,
     BatchCloses,
-    Resumed(Sequel),
+    Resumed(Continuation),
 }
 
-enum Source<'a> {
+enum ArrivalSource<'a> {
     Stages { schedule: Schedule<'a>, next: Option<Slot> },
     Trace { rows: Box<Replay>, next: Option<TraceRow> },
-    Batch(Job),
+    Batch(BatchJob),
 }
 
 struct Stream<'a> {
     workload: &'a Workload,
-    source: Source<'a>,
+    source: ArrivalSource<'a>,
     shapes: Shapes<'a>,
     started: u64,
     /// Open-loop arrivals so far, which every shard counts alike.
@@ -105,17 +74,18 @@ impl<'a> Arrivals<'a> {
             let (settings, seed) =
                 (&workload.settings, Seed::new(seed).of("workload").of(&workload.name));
             let source = match (&workload.trace, settings.batch) {
-                (Some(trace), _) => {
-                    Source::Trace { rows: Box::new(trace.replay(seed.of("trace"))), next: None }
-                }
+                (Some(trace), _) => ArrivalSource::Trace {
+                    rows: Box::new(trace.replay(seed.of("trace"))),
+                    next: None,
+                },
                 (_, Some(batch)) => {
                     arrivals.due.extend([
-                        Reverse((settings.start, index, Due::Resumed(Sequel::Worker))),
+                        Reverse((settings.start, index, Due::Resumed(Continuation::Worker))),
                         Reverse((batch.finish_by, index, Due::BatchCloses)),
                     ]);
-                    Source::Batch(Job::new(batch, settings.inputs.get()))
+                    ArrivalSource::Batch(BatchJob::new(batch, settings.inputs.get()))
                 }
-                _ => Source::Stages {
+                _ => ArrivalSource::Stages {
                     schedule: Schedule::new(settings, seed.of("arrivals")),
                     next: None,
                 },
@@ -140,7 +110,7 @@ impl<'a> Arrivals<'a> {
     /// Whether no request is due to come. A finished batch job does not wait for its deadline.
     pub fn is_exhausted(&self) -> bool {
         self.due.iter().all(|Reverse((_, index, _))| {
-            matches!(&self.streams[*index].source, Source::Batch(job) if job.next_start().is_none())
+            matches!(&self.streams[*index].source, ArrivalSource::Batch(job) if job.next_start().is_none())
         })
     }
 
@@ -154,15 +124,15 @@ impl<'a> Arrivals<'a> {
         let Reverse((now, index, due)) = self.due.pop()?;
         let mut request = match due {
             Due::Scheduled => self.take_scheduled(now, index)?,
-            Due::BatchCloses | Due::Resumed(Sequel::Worker) => {
+            Due::BatchCloses | Due::Resumed(Continuation::Worker) => {
                 self.take_batch_items(now, index, due)?
             }
-            Due::Resumed(Sequel::Task(key)) => {
+            Due::Resumed(Continuation::Task(key)) => {
                 self.tasks[key].next_step(now, &self.streams[index].shapes)
             }
-            Due::Resumed(sequel) => {
+            Due::Resumed(continuation) => {
                 let shape = self.streams[index].shapes.draw();
-                self.begin(now, index, shape, sequel)
+                self.begin(now, index, shape, continuation)
             }
         };
         request.id = self.next_id;
@@ -173,34 +143,35 @@ impl<'a> Arrivals<'a> {
 
     /// Lets whatever waited for `request` go on. Returns the task that it ended, if any.
     pub fn on_end(&mut self, now: Time, request: &Request, succeeded: bool) -> Option<TaskEnd> {
-        let (sequel, ended) = match request.sequel {
-            Sequel::Task(key) => match self.tasks[key].after_step(now, request, succeeded) {
+        let (continuation, ended) = match request.continuation {
+            Continuation::Task(key) => match self.tasks[key].after_step(now, request, succeeded) {
                 Ok(next_at) => {
                     self.due.push(Reverse((
                         next_at,
                         request.workload,
-                        Due::Resumed(request.sequel),
+                        Due::Resumed(request.continuation),
                     )));
                     return None;
                 }
-                Err(end) => (self.tasks.remove(key).sequel, Some(end)),
+                Err(end) => (self.tasks.remove(key).continuation, Some(end)),
             },
-            sequel => (sequel, None),
+            continuation => (continuation, None),
         };
         // A request that fails in next to no time must not bring the next at once, for ever.
         let took_time = succeeded && now > request.arrival;
         let earliest = if took_time { now } else { request.arrival + Time::MILLISECOND };
-        let resumes = match sequel {
-            Sequel::User(user) => {
+        let resumes = match continuation {
+            Continuation::User(user) => {
                 Some(earliest.max(now + user.think)).filter(|&at| at < user.leaves)
             }
-            Sequel::Worker => match &mut self.streams[request.workload].source {
-                Source::Batch(job) => job.release_worker().then_some(now),
+            Continuation::Worker => match &mut self.streams[request.workload].source {
+                ArrivalSource::Batch(job) => job.release_worker().then_some(now),
                 _ => None,
             },
-            Sequel::Nothing | Sequel::Task(_) => None,
+            Continuation::Nothing | Continuation::Task(_) => None,
         };
-        self.due.extend(resumes.map(|at| Reverse((at, request.workload, Due::Resumed(sequel)))));
+        self.due
+            .extend(resumes.map(|at| Reverse((at, request.workload, Due::Resumed(continuation)))));
         ended
     }
 
@@ -212,15 +183,15 @@ impl<'a> Arrivals<'a> {
     fn schedule_next(&mut self, index: usize) {
         let stream = &mut self.streams[index];
         let at = match &mut stream.source {
-            Source::Stages { schedule, next } => {
+            ArrivalSource::Stages { schedule, next } => {
                 *next = schedule.next();
                 next.map(|slot| slot.at)
             }
-            Source::Trace { rows, next } => {
+            ArrivalSource::Trace { rows, next } => {
                 *next = rows.next();
                 next.map(|row| stream.workload.settings.start + row.at)
             }
-            Source::Batch(_) => None,
+            ArrivalSource::Batch(_) => None,
         };
         self.due.extend(at.map(|at| Reverse((at, index, Due::Scheduled))));
     }
@@ -230,21 +201,25 @@ impl<'a> Arrivals<'a> {
         let (shard, settings) = (stream.workload.shard, &stream.workload.settings);
         let is_ours = |turn| shard.has(turn, settings.clients.get());
         let shape = match stream.source {
-            Source::Trace { next: Some(row), .. } => Some(stream.shapes.of_row(row)),
-            Source::Stages { next: Some(slot), .. } => {
+            ArrivalSource::Trace { next: Some(row), .. } => Some(stream.shapes.of_row(row)),
+            ArrivalSource::Stages { next: Some(slot), .. } => {
                 stream.shapes.enter_stage(slot.stage);
-                match slot.crowd {
+                match slot.group {
                     None => Some(stream.shapes.draw()),
-                    Some(crowd) => {
+                    Some(group) => {
                         let user = |number| {
-                            Sequel::User(User { number, think: crowd.think, leaves: crowd.leaves })
+                            Continuation::User(User {
+                                number,
+                                think: group.think,
+                                leaves: group.leaves,
+                            })
                         };
                         self.due.extend(
-                            (0..crowd.users)
+                            (0..group.users)
                                 .filter(|&number| is_ours(number.into()))
                                 .map(|number| Reverse((now, index, Due::Resumed(user(number))))),
                         );
-                        self.horizon = self.horizon.max(crowd.leaves);
+                        self.horizon = self.horizon.max(group.leaves);
                         None
                     }
                 }
@@ -255,7 +230,7 @@ impl<'a> Arrivals<'a> {
         let (shape, stream) = (shape?, &mut self.streams[index]);
         stream.scheduled += 1;
         if is_ours(stream.scheduled - 1) {
-            return Some(self.begin(now, index, shape, Sequel::Nothing));
+            return Some(self.begin(now, index, shape, Continuation::Nothing));
         }
         // Another shard sends it, but it takes its turn, its id and its draws here too.
         stream.started += 1;
@@ -268,7 +243,7 @@ impl<'a> Arrivals<'a> {
 
     fn take_batch_items(&mut self, now: Time, index: usize, due: Due) -> Option<Request> {
         let stream = &mut self.streams[index];
-        let Source::Batch(job) = &mut stream.source else {
+        let ArrivalSource::Batch(job) = &mut stream.source else {
             return None;
         };
         let (finish_by, closing) = (job.finish_by(), due == Due::BatchCloses);
@@ -281,20 +256,29 @@ impl<'a> Arrivals<'a> {
         if closing || job.engage_worker() {
             self.due.push(Reverse((now, index, due)));
         }
-        let sequel = if closing { Sequel::Nothing } else { Sequel::Worker };
+        let continuation = if closing { Continuation::Nothing } else { Continuation::Worker };
         Some(Request {
             deadline: finish_by,
             abandoned: closing,
-            ..self.begin(now, index, shape, sequel)
+            ..self.begin(now, index, shape, continuation)
         })
     }
 
     /// A new request, or the first step of a new task.
-    fn begin(&mut self, now: Time, index: usize, shape: Attempt, sequel: Sequel) -> Request {
+    fn begin(
+        &mut self,
+        now: Time,
+        index: usize,
+        shape: Attempt,
+        continuation: Continuation,
+    ) -> Request {
         let stream = &mut self.streams[index];
         let settings = &stream.workload.settings;
-        let turn =
-            if let Sequel::User(user) = sequel { u64::from(user.number) } else { stream.started };
+        let turn = if let Continuation::User(user) = continuation {
+            u64::from(user.number)
+        } else {
+            stream.started
+        };
         stream.started += 1;
         let client = (turn % settings.clients.get()) as usize;
         let request = Request {
@@ -305,7 +289,7 @@ impl<'a> Arrivals<'a> {
             deadline: now + settings.deadline,
             shape,
             abandoned: false,
-            sequel,
+            continuation,
         };
         let Some(agent) = &settings.agent else {
             return request;

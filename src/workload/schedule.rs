@@ -3,8 +3,8 @@
 //! A process of rate one is laid along the integral of the rate, so a fraction of a request left
 //! at the end of a stage carries into the next.
 
-use throttlelab_mock::random::Seed;
-use throttlelab_mock::units::Time;
+use throttlelab_core::random::Seed;
+use throttlelab_core::units::Time;
 
 use super::spacing::Gaps;
 use crate::scenario::{Stage, WorkloadSettings};
@@ -18,25 +18,25 @@ pub(super) struct Slot {
     pub at: Time,
     /// Counts the stages played, repeats included.
     pub stage: u64,
-    pub crowd: Option<Crowd>,
+    pub group: Option<UserGroup>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Crowd {
+pub(super) struct UserGroup {
     pub users: u32,
     pub think: Time,
     pub leaves: Time,
 }
 
 /// A list of stages being played.
-struct Frame<'a> {
+struct StageList<'a> {
     stages: &'a [Stage],
     position: usize,
     rounds_left: u64,
 }
 
 pub(super) struct Schedule<'a> {
-    frames: Vec<Frame<'a>>,
+    lists: Vec<StageList<'a>>,
     stage: Option<&'a Stage>,
     stage_number: u64,
     stage_start: Time,
@@ -52,9 +52,9 @@ pub(super) struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     pub fn new(settings: &'a WorkloadSettings, seed: Seed) -> Self {
         let mut gaps = Gaps::new(settings.arrivals, seed.rng());
-        let frames = vec![Frame { stages: &settings.stages, position: 0, rounds_left: 0 }];
+        let lists = vec![StageList { stages: &settings.stages, position: 0, rounds_left: 0 }];
         let mut schedule = Self {
-            frames,
+            lists,
             stage: None,
             stage_number: 0,
             stage_start: settings.start,
@@ -80,23 +80,23 @@ impl<'a> Schedule<'a> {
 
     fn next_stage(&mut self) -> Option<&'a Stage> {
         loop {
-            let frame = self.frames.last_mut()?;
-            frame.position += 1;
-            match frame.stages.get(frame.position - 1) {
+            let list = self.lists.last_mut()?;
+            list.position += 1;
+            match list.stages.get(list.position - 1) {
                 Some(Stage::Repeat { times, stages }) => {
-                    self.frames.push(Frame { stages, position: 0, rounds_left: times.get() - 1 })
+                    self.lists.push(StageList { stages, position: 0, rounds_left: times.get() - 1 })
                 }
                 Some(stage) => return Some(stage),
-                None if frame.rounds_left > 0 => {
-                    (frame.position, frame.rounds_left) = (0, frame.rounds_left - 1)
+                None if list.rounds_left > 0 => {
+                    (list.position, list.rounds_left) = (0, list.rounds_left - 1)
                 }
-                None => _ = self.frames.pop(),
+                None => _ = self.lists.pop(),
             }
         }
     }
 
     /// The next slot's offset into `stage`, if it has one left.
-    fn next_in(&mut self, stage: &Stage) -> Option<(Time, Option<Crowd>)> {
+    fn next_in(&mut self, stage: &Stage) -> Option<(Time, Option<UserGroup>)> {
         match *stage {
             Stage::Burst { requests, within } => (self.yielded < requests.get()).then(|| {
                 self.last_place =
@@ -104,9 +104,12 @@ impl<'a> Schedule<'a> {
                 (within.scaled(self.last_place), None)
             }),
             Stage::Concurrent { users, think, lasts } => {
-                let crowd =
-                    Crowd { users: users.get() as u32, think, leaves: self.stage_start + lasts };
-                (self.yielded == 0).then_some((Time::ZERO, Some(crowd)))
+                let group = UserGroup {
+                    users: users.get() as u32,
+                    think,
+                    leaves: self.stage_start + lasts,
+                };
+                (self.yielded == 0).then_some((Time::ZERO, Some(group)))
             }
             _ => (self.next_arrival < self.expected * (1.0 - ROUNDING)).then(|| {
                 let length = stage.length().as_secs_f64();
@@ -124,12 +127,12 @@ impl Iterator for Schedule<'_> {
 
     fn next(&mut self) -> Option<Slot> {
         loop {
-            if let Some((offset, crowd)) = self.next_in(self.stage?) {
+            if let Some((offset, group)) = self.next_in(self.stage?) {
                 self.yielded += 1;
                 return Some(Slot {
                     at: self.stage_start + offset,
                     stage: self.stage_number,
-                    crowd,
+                    group,
                 });
             }
             self.start_next_stage();

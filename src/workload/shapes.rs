@@ -2,9 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
-use throttlelab_mock::random::{Rng, Seed};
+use throttlelab_core::random::{Rng, Seed};
+use throttlelab_core::wire::{Api, charge};
 use throttlelab_mock::service::Attempt;
-use throttlelab_mock::wire::{Api, charge};
 
 use crate::scenario::{Distribution, TokenSize, Tokens, Workload};
 use crate::trace::TraceRow;

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rand_distr::{Exp1, Gamma};
-use throttlelab_mock::random::Rng;
+use throttlelab_core::random::Rng;
 
 use crate::scenario::Spacing;
 

@@ -58,7 +58,7 @@ fn it_runs_both_limiters_unless_one_is_named_and_says_when_the_winner_changes() 
     let printed = lab.run("compare scenario.yaml --seeds 6").exits(0).stdout.replace('\n', " ");
     assert!(printed.contains("The winner changes with the limiter: paced under documented, but sdk under observed-2026"), "{printed}");
     assert!(
-        printed.contains("on time, by prompt tokens") && printed.contains("It has a price"),
+        printed.contains("On time, by prompt tokens") && printed.contains("It has a price"),
         "{printed}"
     );
     let named = lab.run("compare scenario.yaml --seeds 2 --json --set deployments.main.standard.limiter=observed-2025").json();

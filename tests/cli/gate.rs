@@ -65,9 +65,9 @@ fn a_baseline_passes_the_same_run_and_shows_what_got_worse() {
         lab.run(&format!("{again} --tolerance 0%")).exits(0);
         let worse = lab.run(&format!("{again} --set strategies.app=none")).exits(1).stdout;
         assert!(
-            worse.contains(
-                "FAIL  app: on_time no worse than the baseline's 100% (50.0% against 98.0%)"
-            ),
+            worse.lines().any(|line| line
+                .contains("FAIL  app       on_time no worse than the baseline's 100%")
+                && line.ends_with("50.0% against 98.0%")),
             "{worse}"
         );
         // Half of the attempts are refused where a third were, which is within 50 points too.

@@ -1,8 +1,8 @@
 //! `plan` against hand calculations, exhaustive scans and direct simulation.
 
 use serde_json::{Value, json};
-use throttlelab::driver::simulated::simulate;
 use throttlelab::metrics::Summary;
+use throttlelab::run::simulated::simulate;
 use throttlelab::scenario::{Override, Source};
 
 use crate::support::{Finished, Lab};
@@ -39,7 +39,7 @@ fn run_passes(yaml: &str, settings: &[String], seed: u64) -> bool {
     let changes = settings.iter().map(|setting| setting.parse::<Override>().unwrap());
     let scenario = Source::from_text("test", yaml).with(changes).load().unwrap();
     let strategy = &scenario.strategies[0];
-    let summary = Summary::from(&simulate(&scenario, strategy, seed).unwrap()).to_value();
+    let summary = Summary::of(&simulate(&scenario, strategy, seed).unwrap());
     strategy.expect.iter().all(|target| target.judge("", |_| Some(&summary)).passed)
 }
 
@@ -251,7 +251,7 @@ fn a_first_answer_needs_no_file() {
     let lab = Lab::new();
     let load = "--rate 3/min --prompt-tokens 1500 --output-tokens 200 --seeds 2 --strategy none";
     let text = lab.run(&format!("plan --model gpt-4.1-nano {load}")).exits(0).stdout;
-    for expected in ["Recommended: ", "What max_tokens does your application send?", "unknown"] {
+    for expected in ["Recommended ", "What max_tokens does your application send?", "unknown"] {
         assert!(text.contains(expected), "{text}");
     }
     assert!(

@@ -167,8 +167,8 @@ fn newer_damaged_and_missing_results_are_refused() {
     let lab = lab("oversized");
     lab.run("run scenario.yaml --out out").exits(0);
     let saved = lab.read("out/results.json");
-    lab.write("out/results.json", saved.replacen(r#""format":1"#, r#""format":2"#, 1));
-    assert_says(&lab.run("report out").exits(2).stderr, &["format 2", "upgrade"], &[]);
+    lab.write("out/results.json", saved.replacen(r#""format":2"#, r#""format":3"#, 1));
+    assert_says(&lab.run("report out").exits(2).stderr, &["format 3", "upgrade"], &[]);
     lab.write("out/results.json", &saved[..saved.len() / 2]);
     assert_says(&lab.run("report out").exits(2).stderr, &["results.json is damaged"], &[]);
     assert_says(&lab.run("report nowhere").exits(2).stderr, &["cannot read nowhere"], &[]);

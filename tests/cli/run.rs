@@ -48,7 +48,7 @@ fn the_terminal_shows_strategies_side_by_side_within_its_width() {
     let printed =
         Finished::of(lab.command("run scenario.yaml").env("COLUMNS", "50")).exits(0).stdout;
     let words: Vec<&str> = printed.split_whitespace().collect();
-    assert!(words.join(" ").contains("nothing sdk on time 83.3% 100%"), "{printed}");
+    assert!(words.join(" ").contains("nothing sdk On time 83.3% 100%"), "{printed}");
     assert!(printed.contains("Latency of requests") && printed.contains("429s over time"));
     assert!(printed.lines().all(|line| line.chars().count() <= 50), "{printed}");
 }
@@ -60,7 +60,7 @@ fn a_missed_expectation_exits_1_and_still_writes_the_results() {
         lab.run("run scenario.yaml --out out")
             .exits(1)
             .stdout
-            .contains("FAIL  nothing: on_time >= 99%")
+            .contains("FAIL  nothing   on_time >= 99%")
     );
     assert!(lab.path("out/summary.json").exists());
     lab.run("run scenario.yaml --strategy sdk").exits(0);

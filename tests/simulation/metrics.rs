@@ -1,6 +1,6 @@
 use throttlelab::metrics::{Durations, Metrics};
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::Cause;
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
 
 use crate::support::{AMPLE, assert_near, run, run_one};
 

@@ -3,9 +3,9 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use throttlelab::scenario::strategy::PRESETS;
 use throttlelab::scenario::{Source, yaml};
 use throttlelab::workload::Arrivals;
+use throttlelab_core::policy::PRESETS;
 
 use crate::support::{run_strategy, scenario};
 
@@ -110,7 +110,7 @@ proptest! {
         let written = scenario(&text);
         let effective = Source::from_text("test", &yaml::to_text(&written.effective)).load().unwrap();
         let (first, second) = (run_strategy(&written, 0, seed), run_strategy(&effective, 0, seed));
-        prop_assert_eq!(first.summary().to_value(), second.summary().to_value());
+        prop_assert_eq!(first.summary(), second.summary());
         prop_assert_eq!(first.attempts, second.attempts);
     }
 

@@ -1,4 +1,4 @@
-use throttlelab_mock::wire::Cause;
+use throttlelab_core::wire::Cause;
 
 use crate::support::{AMPLE, ONE_SECOND, Run, run, run_one};
 

@@ -1,5 +1,5 @@
-use throttlelab::driver::simulated::Simulation;
 use throttlelab::metrics::{Figures, Metrics, Summary};
+use throttlelab::run::simulated::Simulation;
 use throttlelab::scenario::{Scenario, Source};
 
 /// A limit that no test reaches.
@@ -32,7 +32,7 @@ pub struct Run {
 
 impl Run {
     pub fn summary(&self) -> Summary {
-        (&self.metrics).into()
+        Summary::of(&self.metrics)
     }
 
     /// In seconds, to the millisecond.
@@ -86,7 +86,7 @@ pub fn run_strategy(scenario: &Scenario, strategy: usize, seed: u64) -> Run {
     attempts.sort_by(|a, b| {
         a.sent.total_cmp(&b.sent).then((a.request, a.attempt).cmp(&(b.request, b.attempt)))
     });
-    Run { total: (&metrics.total()).into(), metrics, attempts }
+    Run { total: Summary::of(&metrics).total, metrics, attempts }
 }
 
 #[track_caller]

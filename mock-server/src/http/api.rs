@@ -11,22 +11,22 @@ use http::{HeaderMap, HeaderName};
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::reply::{Delivery, Exchange, Pending, Speaker};
-use super::request::{Body, Call, Directions, missing};
+use super::errors::ApiError;
+use super::reply::{DelayedResponse, Delivery, DeploymentLabels, Exchange};
+use super::request::{Call, Directions, Unchecked, missing};
 use super::route::{Route, accepted_key};
 use super::{Answer, Arrival, Mock, Observer, ScriptedFailure};
 use crate::random::Seed;
 use crate::service::{Attempt, Outcome, Reply};
 use crate::units::Time;
 use crate::wire::RateHeaders;
-use crate::wire::wording::ApiError;
 
 /// Keys are folded into this many consumers, which bounds a gateway's memory.
 const CONSUMERS: u64 = 1 << 16;
 
-pub struct Front {
+pub struct ModelEndpoint {
     pub mock: Mock,
-    speakers: Vec<Speaker>,
+    labels: Vec<DeploymentLabels>,
     api_key: Option<String>,
     any_name: bool,
     observer: Option<Arc<dyn Observer>>,
@@ -36,7 +36,7 @@ pub struct Front {
     id_seed: Seed,
 }
 
-impl Front {
+impl ModelEndpoint {
     pub fn new(
         mock: Mock,
         api_key: Option<String>,
@@ -45,7 +45,7 @@ impl Front {
     ) -> Self {
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Self {
-            speakers: mock.deployments().iter().map(Speaker::new).collect(),
+            labels: mock.deployments().iter().map(DeploymentLabels::new).collect(),
             mock,
             api_key,
             any_name,
@@ -57,7 +57,7 @@ impl Front {
     }
 
     /// Takes the request by value, so that its text is gone before the reply's wait begins.
-    pub fn answer(&self, mut head: Parts, body: Bytes) -> Pending {
+    pub fn answer(&self, mut head: Parts, body: Bytes) -> DelayedResponse {
         let number = self.calls.fetch_add(1, Ordering::Relaxed);
         let arrived = Instant::now();
         let at = Time::from(arrived - self.started);
@@ -88,13 +88,13 @@ impl Front {
             route,
             attempt: &call.attempt,
             reply: &reply,
-            speakers: &self.speakers,
+            labels: &self.labels,
             arrived,
         };
         let error = exchange.error();
         if let Some(observer) = &self.observer {
             let answer = Answer {
-                status: reply.outcome.status(),
+                status: reply.status(),
                 cause: reply.outcome.cause(),
                 error_code: error.as_ref().map(|error| error.code),
                 served: reply.outcome == Outcome::Served,
@@ -118,8 +118,8 @@ impl Front {
     ) -> Result<(Route<'a>, Call), ApiError> {
         let route = route.ok_or_else(ApiError::not_found)?;
         let key = accepted_key(headers, self.api_key.as_deref())?;
-        let body = Body::parse(body)?;
-        let name = route.deployment.or(body.model.as_deref()).ok_or_else(|| missing("model"))?;
+        let body = Unchecked::parse(body)?;
+        let name = route.deployment.or(body.0.model.as_deref()).ok_or_else(|| missing("model"))?;
         let index = self
             .mock
             .index_of(name)
@@ -136,7 +136,7 @@ impl Front {
         Ok((route, call))
     }
 
-    fn turn_away(&self, number: u64, at: Time, error: ApiError) -> Pending {
+    fn turn_away(&self, number: u64, at: Time, error: ApiError) -> DelayedResponse {
         self.mock.count_invalid();
         if let Some(observer) = &self.observer {
             let answer = Answer {
@@ -150,18 +150,21 @@ impl Front {
             };
             observer.answered(number, &answer);
         }
-        Pending::at_once(error.into_response())
+        DelayedResponse::at_once(error.into_response())
     }
 
     fn fail_by_script(&self, attempt: &Attempt, failure: ScriptedFailure) -> Reply {
         let outcome = match failure.outcome {
             Outcome::ThrottledInStream(cause) if !attempt.stream => Outcome::Throttled(cause),
             Outcome::StreamBroken if attempt.stream => Outcome::StreamBroken,
-            Outcome::StreamBroken | Outcome::Served => Outcome::ServerError { status: 500 },
+
             Outcome::PromptTooLong { .. } => {
                 Outcome::PromptTooLong { limit: attempt.longest_input.saturating_sub(1) }
             }
-            other => other,
+            failed @ (Outcome::Throttled(_)
+            | Outcome::ThrottledInStream(_)
+            | Outcome::ServerError { .. }) => failed,
+            _ => Outcome::ServerError { status: 500 },
         };
         let mut headers = RateHeaders::default();
         if let Some(hint) = failure.hint {

@@ -23,25 +23,30 @@ use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
-use super::api::Front;
+use super::api::ModelEndpoint;
+use super::errors::ApiError;
 use super::route;
-use crate::wire::wording::ApiError;
 
 /// Room for a million-token prompt even with every character escaped.
 pub const LARGEST_BODY: usize = 32 << 20;
 /// For a handshake, for a connection's first request line and headers, and for a small body.
-const PATIENCE: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// A large body earns a second more for each of these.
 const SLOWEST_BYTES_PER_SECOND: usize = 64 << 10;
 /// Longer than clients keep idle connections, so that they never race with the close.
 const IDLE: Duration = Duration::from_secs(240);
 
 struct Site {
-    front: Front,
+    front: ModelEndpoint,
     pages: TowerToHyperService<Router>,
 }
 
-pub async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, front: Front, pages: Router) {
+pub async fn accept(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    front: ModelEndpoint,
+    pages: Router,
+) {
     let site = Arc::new(Site { front, pages: TowerToHyperService::new(pages) });
     loop {
         let Ok((socket, _)) = listener.accept().await else {
@@ -54,7 +59,7 @@ pub async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, front: Fron
         match &tls {
             None => tokio::spawn(serve(socket, site)),
             Some(tls) => {
-                let handshake = timeout(PATIENCE, tls.accept(socket));
+                let handshake = timeout(READ_TIMEOUT, tls.accept(socket));
                 tokio::spawn(async {
                     if let Ok(Ok(socket)) = handshake.await {
                         serve(socket, site).await;
@@ -79,7 +84,7 @@ async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, site: Arc<Site>) {
             .serve_connection(TokioIo::new(socket), service)
     );
     // One timer for the connection costs less than one for each request.
-    if timeout(PATIENCE, &mut connection).await.is_ok() || !has_spoken.load(Ordering::Relaxed) {
+    if timeout(READ_TIMEOUT, &mut connection).await.is_ok() || !has_spoken.load(Ordering::Relaxed) {
         return;
     }
     while has_spoken.swap(false, Ordering::Relaxed) {
@@ -124,7 +129,7 @@ async fn read(mut body: Incoming) -> Result<Bytes, ApiError> {
             None => {
                 let earned = Duration::from_secs((whole.len() / SLOWEST_BYTES_PER_SECOND) as u64);
                 let began = *began.get_or_insert_with(Instant::now);
-                timeout_at(began + PATIENCE + earned, body.frame()).await
+                timeout_at(began + READ_TIMEOUT + earned, body.frame()).await
             }
         };
         let data = match next {
@@ -143,6 +148,9 @@ async fn read(mut body: Incoming) -> Result<Bytes, ApiError> {
 
 fn too_large(mut unread: Incoming) -> ApiError {
     // Closing on a client that is still sending would reset the connection and lose the reply.
-    tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = unread.frame().await {} }));
+    tokio::spawn(timeout(
+        READ_TIMEOUT,
+        async move { while let Some(Ok(_)) = unread.frame().await {} },
+    ));
     ApiError::new(413, "413", format!("The body is larger than {} MiB.", LARGEST_BODY >> 20))
 }

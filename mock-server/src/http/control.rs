@@ -1,30 +1,33 @@
 //! Every route but the model calls.
 
-use axum::extract::{Query, State};
-use axum::response::IntoResponse;
+use axum::extract::{Path, Query, State};
+use axum::response::{Html, IntoResponse};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use bytes::Bytes;
-use http::HeaderMap;
 use http::header::CONTENT_TYPE;
+use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::guard::{self, Guard};
+use super::errors::ApiError;
+use super::guard::Guard;
 use super::route::accepted_key;
-use super::{Mock, Stats, metrics};
+use super::traffic::{BurstResult, BurstSize};
+use super::{Mock, Stats, guard, metrics, traffic};
 use crate::service::Fault;
-use crate::wire::wording::ApiError;
 
-pub fn routes(mock: Mock, extra: Router, guard: Guard, api_key: Option<String>) -> Router {
+pub fn routes(mock: Mock, page: Option<String>, guard: Guard, api_key: Option<String>) -> Router {
     let models = get(models).with_state((mock.clone(), api_key));
+    let page = page.map(Html).ok_or_else(ApiError::not_found);
     Router::new()
+        .route("/", get(async move || page.clone()))
+        .route("/burst/{deployment}/{size}", post(burst))
         .route("/stats", get(async |State(mock): State<Mock>| Json(mock.stats())))
         .route("/metrics", get(prometheus))
         .route("/reset", post(reset))
         .route("/faults", post(start_fault).delete(end_faults))
         .with_state(mock)
-        .merge(extra)
         // Only the routes above are guarded.
         .route_layer(middleware::from_fn_with_state(guard, guard::check))
         .route("/health", get(async || Json(json!({ "status": "ok" }))))
@@ -35,6 +38,13 @@ pub fn routes(mock: Mock, extra: Router, guard: Guard, api_key: Option<String>) 
 
 async fn prometheus(State(mock): State<Mock>) -> impl IntoResponse {
     ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&mock.stats()))
+}
+
+async fn burst(
+    State(mock): State<Mock>,
+    Path((deployment, size)): Path<(usize, BurstSize)>,
+) -> Result<Json<BurstResult>, StatusCode> {
+    traffic::burst(&mock, deployment, size).map(Json).ok_or(StatusCode::NOT_FOUND)
 }
 
 async fn reset(State(mock): State<Mock>) -> Json<Stats> {

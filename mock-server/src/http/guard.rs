@@ -9,8 +9,8 @@ use axum::response::{IntoResponse, Response};
 use http::Method;
 use http::uri::Authority;
 
+use super::errors::ApiError;
 use super::route::{credential, is_same_key};
-use crate::wire::wording::ApiError;
 
 #[derive(Clone)]
 pub struct Guard {

@@ -13,9 +13,9 @@ use super::{DeploymentStats, Stats};
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels = Vec<(&'static str, String)>;
-type Figure<T> = (&'static str, &'static str, fn(&DeploymentStats) -> T);
+type Metric<T> = (&'static str, &'static str, fn(&DeploymentStats) -> T);
 
-const COUNTERS: [Figure<u64>; 8] = [
+const COUNTERS: [Metric<u64>; 8] = [
     ("attempts", "Attempts that reached the deployment", |of| of.counters.attempts),
     ("served", "Attempts answered in full", |of| of.counters.served),
     ("failed", "Server errors, broken streams and prompts too long", |of| of.counters.failed),
@@ -26,7 +26,7 @@ const COUNTERS: [Figure<u64>; 8] = [
     ("output_tokens", "Output tokens billed", |of| of.counters.usage.output_tokens),
 ];
 
-const GAUGES: [Figure<f64>; 4] = [
+const GAUGES: [Metric<f64>; 4] = [
     ("token_level", "The token counter or PTU bucket, where 1 is full", |of| of.level.tokens),
     ("request_level", "The fuller request counter, where 1 is full", |of| of.level.requests),
     ("token_limit", "Tokens a minute, after any reduction", |of| of.level.token_limit as f64),

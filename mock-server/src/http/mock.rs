@@ -1,8 +1,10 @@
 //! The service on a real clock, shared between connections.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::cache::{Prefixes, PromptCache};
 use super::stats::{Counters, DeploymentStats, Stats};
@@ -79,13 +81,9 @@ impl Mock {
         Ok(Self(Arc::new(Shared { deployments, untouched, speed, state, in_flight: 0.into() })))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The clock is read under the lock, so the service never sees it move backwards.
     fn state_now(&self) -> (MutexGuard<'_, State>, Time) {
-        let state = self.state();
+        let state = self.0.state.lock();
         let now = Time::from(state.began.elapsed()).scaled(self.0.speed);
         (state, now)
     }
@@ -104,7 +102,7 @@ impl Mock {
 
     /// Empties every limiter, counter and cache, and starts the clock and the timed faults again.
     pub fn reset(&self) {
-        *self.state() = State::new(self.0.untouched.clone(), self.deployments().len());
+        *self.0.state.lock() = State::new(self.0.untouched.clone(), self.deployments().len());
     }
 
     /// Sends an attempt without a socket. It is charged and counted like any other.
@@ -129,11 +127,11 @@ impl Mock {
     }
 
     pub(super) fn count_scripted(&self, reply: &Reply) {
-        self.state().count_reply(reply.deployment, false, reply);
+        self.0.state.lock().count_reply(reply.deployment, false, reply);
     }
 
     pub(super) fn count_invalid(&self) {
-        self.state().invalid += 1;
+        self.0.state.lock().invalid += 1;
     }
 
     pub(super) fn reply_began(&self) {
@@ -142,7 +140,7 @@ impl Mock {
 
     pub(super) fn reply_ended(&self, delivered: bool) {
         if !delivered {
-            self.state().disconnects += 1;
+            self.0.state.lock().disconnects += 1;
         }
         self.0.in_flight.fetch_sub(1, Ordering::Relaxed);
     }
@@ -153,8 +151,7 @@ impl Mock {
 
     /// "All" leaves gateways out, which would pass a fault on to their pools a second time.
     fn one_or_all(&self, deployment: Option<usize>) -> impl Iterator<Item = usize> {
-        let is_gateway =
-            |index: usize| matches!(self.deployments()[index].capacity, Capacity::Gateway(_));
+        let is_gateway = |index: usize| self.deployments()[index].capacity.is_gateway();
         (0..self.deployments().len())
             .filter(move |&index| deployment.map_or(!is_gateway(index), |one| one == index))
     }

@@ -1,21 +1,20 @@
 //! A model call's body and headers, checked and reduced to an [`Attempt`] and the shape of a reply.
 
-use std::borrow::Cow;
-
 use http::{HeaderMap, HeaderName};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::cache::{self, Prefixes};
+use super::cache;
+use super::cache::Prefixes;
+use super::errors::ApiError;
 use super::output::{Output, Text, example_of};
-use super::prompt::{Item, Items};
 use crate::service::{Attempt, DeploymentSettings};
+use crate::wire;
+use crate::wire::Api;
 use crate::wire::charge::{embedding_estimate, message_estimate};
-use crate::wire::wording::ApiError;
-use crate::wire::{self, Api};
+use crate::wire::prompt::Item;
+use crate::wire::request::{Encoding, RequestBody, prompt_estimate};
 
 const MOST_INPUTS: usize = 2048;
 const MOST_CHOICES: u64 = 128;
@@ -25,48 +24,6 @@ const LONGEST_REPLY: u64 = 2_000_000;
 const LARGEST_SCHEMA_BYTES: usize = 2 << 20;
 const DEFAULT_DIMENSIONS: u64 = 1536;
 const MOST_DIMENSIONS: u64 = 3072;
-
-/// The fields of all four APIs that bear on a reply. Others are ignored.
-#[derive(Deserialize)]
-#[serde(expecting = "a JSON object")]
-pub struct Body<'a> {
-    #[serde(borrow)]
-    pub model: Option<Cow<'a, str>>,
-    #[serde(borrow)]
-    messages: Option<Items<'a>>,
-    #[serde(borrow)]
-    input: Option<Items<'a>>,
-    #[serde(borrow)]
-    prompt: Option<&'a RawValue>,
-    #[serde(borrow)]
-    instructions: Option<Item<'a>>,
-    max_tokens: Option<i64>,
-    max_completion_tokens: Option<i64>,
-    max_output_tokens: Option<i64>,
-    n: Option<i64>,
-    best_of: Option<i64>,
-    stream: Option<bool>,
-    stream_options: Option<StreamOptions>,
-    tools: Option<&'a RawValue>,
-    tool_choice: Option<&'a RawValue>,
-    response_format: Option<&'a RawValue>,
-    text: Option<&'a RawValue>,
-    encoding_format: Option<Encoding>,
-    dimensions: Option<i64>,
-}
-
-#[derive(Deserialize)]
-struct StreamOptions {
-    include_usage: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Encoding {
-    #[default]
-    Float,
-    Base64,
-}
 
 /// A valid call. It holds none of the prompt.
 pub struct Call {
@@ -153,13 +110,12 @@ fn not_a_count(header: &HeaderName) -> ApiError {
     ApiError::malformed("invalid_value", message)
 }
 
-impl<'a> Body<'a> {
+/// A body that has yet to be checked.
+pub struct Unchecked<'a>(pub RequestBody<'a>);
+
+impl<'a> Unchecked<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, ApiError> {
-        // Control characters are valid between values only, which reading `content` does not check.
-        if bytes.iter().copied().fold(u8::MAX, u8::min) < b' ' {
-            serde_json::from_slice::<IgnoredAny>(bytes).map_err(unreadable)?;
-        }
-        serde_json::from_slice(bytes).map_err(unreadable)
+        RequestBody::parse(bytes).map(Self).map_err(unreadable)
     }
 
     /// The call, as one to the deployment at `index`.
@@ -190,16 +146,7 @@ impl<'a> Body<'a> {
 
     fn take_items(&mut self, api: Api) -> Result<Vec<Item<'a>>, ApiError> {
         let param = api.input_field();
-        let items = match api {
-            Api::Chat => self.messages.take(),
-            Api::Responses | Api::Embeddings => self.input.take(),
-            // Read late, because the Responses API has a `prompt` of another shape.
-            Api::Completions => self
-                .prompt
-                .map(|raw| serde_json::from_str(raw.get()).map_err(unreadable))
-                .transpose()?,
-        };
-        let Items(items) = items.ok_or_else(|| missing(param))?;
+        let items = self.0.take_input(api).map_err(unreadable)?.ok_or_else(|| missing(param))?;
         let invalid =
             |code, why| Err(ApiError::invalid(code, param, format!("Invalid '{param}': {why}.")));
         if items.is_empty() {
@@ -218,22 +165,22 @@ impl<'a> Body<'a> {
         inputs: &[Item],
         deployment: &DeploymentSettings,
     ) -> Result<Call, ApiError> {
-        let sizes = || inputs.iter().map(|input| input.tokens(embedding_estimate));
+        let sizes = inputs.iter().map(|input| input.tokens(embedding_estimate));
         let full = deployment.model.embedding_dimensions.map(|dimensions| dimensions.get());
-        let asked = in_range("dimensions", self.dimensions, full.unwrap_or(MOST_DIMENSIONS))?;
+        let asked = in_range("dimensions", self.0.dimensions, full.unwrap_or(MOST_DIMENSIONS))?;
         let seed = |input: &Item| {
             xxh3_64(input.text.as_deref().unwrap_or_default().as_bytes()) ^ input.token_ids
         };
         Ok(Call {
             attempt: Attempt {
-                longest_input: sizes().max().unwrap_or(0),
-                ..Attempt::new(sizes().sum(), 0, Some(0))
+                longest_input: sizes.max().unwrap_or(0),
+                ..Attempt::new(prompt_estimate(Api::Embeddings, inputs), 0, Some(0))
             },
             prefixes: Prefixes::default(),
             wanted: Wanted::Vectors {
                 seeds: inputs.iter().map(seed).collect(),
                 dimensions: asked.or(full).unwrap_or(DEFAULT_DIMENSIONS),
-                encoding: self.encoding_format.unwrap_or_default(),
+                encoding: self.0.encoding_format.unwrap_or_default(),
             },
         })
     }
@@ -247,11 +194,10 @@ impl<'a> Body<'a> {
         directions: &Directions,
     ) -> Result<Call, ApiError> {
         let cap = self.cap(api, deployment)?;
-        let n = in_range("n", self.n, MOST_CHOICES)?.unwrap_or(1);
-        let best_of = in_range("best_of", self.best_of, MOST_CHOICES)?.unwrap_or(1);
-        let tools = small_json("tools", self.tools)?;
-        let tools_text = tools.get(0).map(|_| Item::of(tools.to_string()));
-        items.splice(..0, tools_text.into_iter().chain(self.instructions.take()));
+        let n = in_range("n", self.0.n, MOST_CHOICES)?.unwrap_or(1);
+        let best_of = in_range("best_of", self.0.best_of, MOST_CHOICES)?.unwrap_or(1);
+        let tools = small_json("tools", self.0.tools)?;
+        self.0.complete_prompt(&mut items, &tools);
 
         let (tool, json) = self.structured_output(&tools)?;
         let characters = json.map(|json| json.to_string().chars().collect::<Vec<_>>());
@@ -260,11 +206,11 @@ impl<'a> Body<'a> {
             .as_ref()
             .map_or(deployment.reply_tokens, |json| message_estimate(json.len() as u64));
         let output_tokens = directions.output.unwrap_or(natural_length + reasoning_tokens);
-        let prompt_tokens = items.iter().map(|item| item.tokens(message_estimate)).sum();
+        let prompt_tokens = prompt_estimate(api, &items);
         let attempt = Attempt {
             reasoning_tokens,
             choices: n.max(best_of),
-            stream: self.stream == Some(true),
+            stream: self.0.stream == Some(true),
             ..Attempt::new(prompt_tokens, output_tokens, cap)
         };
         if attempt.usage_after(attempt.generated()).output_tokens > LONGEST_REPLY {
@@ -286,21 +232,21 @@ impl<'a> Body<'a> {
             wanted: Wanted::Text {
                 output: Output { text, tool },
                 choices: n,
-                include_usage: self.stream_options.and_then(|o| o.include_usage) == Some(true),
+                include_usage: self.0.stream_options.and_then(|o| o.include_usage) == Some(true),
             },
         })
     }
 
     fn cap(&self, api: Api, deployment: &DeploymentSettings) -> Result<Option<u64>, ApiError> {
         let (param, cap) = match api {
-            Api::Chat if self.max_tokens.is_some() && deployment.model.is_reasoning() => {
+            Api::Chat if self.0.max_tokens.is_some() && deployment.model.is_reasoning() => {
                 return Err(ApiError::max_tokens_unsupported());
             }
-            Api::Chat if self.max_completion_tokens.is_some() => {
-                ("max_completion_tokens", self.max_completion_tokens)
+            Api::Chat if self.0.max_completion_tokens.is_some() => {
+                ("max_completion_tokens", self.0.max_completion_tokens)
             }
-            Api::Responses => ("max_output_tokens", self.max_output_tokens),
-            _ => ("max_tokens", self.max_tokens),
+            Api::Responses => ("max_output_tokens", self.0.max_output_tokens),
+            _ => ("max_tokens", self.0.max_tokens),
         };
         in_range(param, cap, LARGEST_CAP)
     }
@@ -315,7 +261,7 @@ impl<'a> Body<'a> {
             value.get(field).unwrap_or(value)
         }
 
-        let choice = small_json("tool_choice", self.tool_choice)?;
+        let choice = small_json("tool_choice", self.0.tool_choice)?;
         let named = unwrapped(&choice, "function")["name"].as_str();
         if named.is_some() || choice == "required" {
             let functions =
@@ -329,7 +275,7 @@ impl<'a> Body<'a> {
                     ApiError::invalid("invalid_value", "tool_choice", message)
                 });
         }
-        let format = small_json("response_format", self.response_format.or(self.text))?;
+        let format = small_json("response_format", self.0.response_format.or(self.0.text))?;
         let format = unwrapped(&format, "format");
         let wants_json = matches!(format["type"].as_str(), Some("json_schema" | "json_object"));
         Ok((None, wants_json.then(|| example_of(&unwrapped(format, "json_schema")["schema"]))))

@@ -4,8 +4,8 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Method, Uri};
 
+use super::errors::ApiError;
 use crate::wire::Api;
-use crate::wire::wording::ApiError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route<'a> {

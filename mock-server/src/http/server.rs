@@ -1,18 +1,17 @@
 //! Starting and stopping.
 
-use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use axum::Router;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime;
 use tokio::sync::oneshot;
 
-use super::api::Front;
+use super::api::ModelEndpoint;
 use super::guard::Guard;
 use super::{Mock, Observer, Stats, connection, control, tls};
 use crate::service::{DeploymentSettings, SettingsError};
@@ -52,7 +51,7 @@ pub struct Server {
     control_key: Option<String>,
     tls_names: Option<Vec<String>>,
     observer: Option<Arc<dyn Observer>>,
-    routes: Box<dyn FnOnce(Mock) -> Router + Send>,
+    page: Option<String>,
 }
 
 impl Server {
@@ -68,7 +67,7 @@ impl Server {
             control_key: None,
             tls_names: None,
             observer: None,
-            routes: Box::new(|_| Router::new()),
+            page: None,
         }
     }
 
@@ -115,9 +114,9 @@ impl Server {
         Self { observer: Some(observer), ..self }
     }
 
-    /// Adds routes, which are guarded like the control routes.
-    pub fn routes(self, routes: impl FnOnce(Mock) -> Router + Send + 'static) -> Self {
-        Self { routes: Box::new(routes), ..self }
+    /// HTML to serve at `/`, which is guarded like the control routes.
+    pub fn page(self, html: String) -> Self {
+        Self { page: Some(html), ..self }
     }
 
     /// Returns once the port accepts connections.
@@ -139,11 +138,11 @@ impl Server {
         let key = self.control_key.or(self.api_key.clone().filter(|_| !on_loopback));
         let pages = control::routes(
             mock.clone(),
-            (self.routes)(mock.clone()),
+            self.page,
             Guard { on_loopback, key },
             self.api_key.clone(),
         );
-        let front = Front::new(mock.clone(), self.api_key, self.any_name, self.observer);
+        let front = ModelEndpoint::new(mock.clone(), self.api_key, self.any_name, self.observer);
 
         let mut builder = match self.threads {
             1 => runtime::Builder::new_current_thread(),

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::exchange::{Attempt, Charge, Gauge, Outcome, Reply, Verdict};
+use super::exchange::{Attempt, Charge, Decision, Gauge, Reply};
 use super::fault::{Fault, FaultKind};
 use super::incidents::{Background, Incidents};
 use super::latency::Latency;
@@ -11,7 +11,7 @@ use super::settings::{Capacity, DeploymentSettings, Rules};
 use super::standard::StandardLimiter;
 use crate::random::{Rng, Seed};
 use crate::units::{Factor, Time};
-use crate::wire::{Cause, RateHeaders};
+use crate::wire::{Cause, Outcome, RateHeaders};
 
 const DEFAULT_STALL: Time = Time::from_secs(600);
 const DEFAULT_SLOWDOWN: f64 = 5.0;
@@ -40,11 +40,11 @@ impl Limiter {
         }
     }
 
-    fn admit(&mut self, charge: u64) -> Verdict {
+    fn admit(&mut self, charge: u64) -> Decision {
         match self {
             Self::Standard(limiter) => limiter.admit(charge),
             Self::Provisioned(limiter) => limiter.admit(charge),
-            Self::None => Verdict { refusal: None, headers: RateHeaders::default() },
+            Self::None => Decision { refusal: None, headers: RateHeaders::default() },
         }
     }
 }
@@ -173,7 +173,7 @@ impl Deployment {
             return empty(outcome, RateHeaders::default());
         }
         let charge = self.rules.map_or_else(Charge::default, |rules| rules.charge(attempt));
-        let Verdict { refusal, headers } = self.limiter.admit(charge.tokens);
+        let Decision { refusal, headers } = self.limiter.admit(charge.tokens);
         if let Some(cause) = refusal {
             return empty(Outcome::Throttled(cause), headers);
         }

@@ -1,7 +1,7 @@
 //! What goes into the service and what comes out.
 
 use crate::units::Time;
-use crate::wire::{Cause, RateHeaders, Usage};
+use crate::wire::{Cause, Outcome, RateHeaders, Usage};
 
 /// One send, reduced to what throttling and timing depend on.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,8 +47,11 @@ impl Attempt {
         self.output_tokens.min(self.cap.unwrap_or(u64::MAX))
     }
 
-    pub fn is_cut(&self) -> bool {
-        self.generated() < self.output_tokens
+    /// Whether the cap is what ended a reply of this many tokens, over all choices.
+    pub fn was_cut_at(&self, output_tokens: u64) -> bool {
+        self.cap.is_some_and(|cap| {
+            output_tokens >= cap.saturating_mul(self.choices) && self.output_tokens != cap
+        })
     }
 
     /// What is billed when each choice ends after `generated` tokens.
@@ -58,46 +61,6 @@ impl Attempt {
             cached_tokens: self.cached_tokens.min(self.prompt_tokens),
             output_tokens: generated.saturating_mul(self.choices),
             reasoning_tokens: self.reasoning_tokens.min(generated).saturating_mul(self.choices),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Served,
-    /// HTTP 429.
-    Throttled(Cause),
-    /// HTTP 200, and then a rate-limit error in the stream.
-    ThrottledInStream(Cause),
-    /// HTTP 400.
-    PromptTooLong {
-        limit: u64,
-    },
-    /// HTTP 500 or 503.
-    ServerError {
-        status: u16,
-    },
-    /// HTTP 503 from a gateway whose every backend has an open breaker.
-    NoBackend,
-    /// HTTP 200; the stream stops after [`Reply::usage`] and the connection closes at `done`.
-    StreamBroken,
-}
-
-impl Outcome {
-    pub const fn status(self) -> u16 {
-        match self {
-            Self::Served | Self::ThrottledInStream(_) | Self::StreamBroken => 200,
-            Self::Throttled(_) => 429,
-            Self::PromptTooLong { .. } => 400,
-            Self::ServerError { status } => status,
-            Self::NoBackend => 503,
-        }
-    }
-
-    pub const fn cause(self) -> Option<Cause> {
-        match self {
-            Self::Throttled(cause) | Self::ThrottledInStream(cause) => Some(cause),
-            _ => None,
         }
     }
 }
@@ -169,6 +132,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// What the service cannot send, such as a lost connection, is a bad gateway.
+    pub fn status(&self) -> u16 {
+        self.outcome.status().unwrap_or(502)
+    }
+
     /// A reply with nothing generated and nothing charged.
     pub(crate) fn empty(
         outcome: Outcome,
@@ -212,7 +180,7 @@ pub struct Visit {
 
 /// A limiter's decision.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Verdict {
+pub(super) struct Decision {
     pub refusal: Option<Cause>,
     pub headers: RateHeaders,
 }

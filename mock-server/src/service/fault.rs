@@ -60,8 +60,8 @@ pub struct FaultSettings {
 }
 
 /// A checked fault.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "FaultSettings", into = "FaultSettings")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Deref)]
+#[serde(try_from = "FaultSettings")]
 #[schemars(with = "FaultSettings")]
 pub struct Fault(FaultSettings);
 
@@ -121,17 +121,7 @@ impl TryFrom<FaultSettings> for Fault {
     }
 }
 
-impl From<Fault> for FaultSettings {
-    fn from(fault: Fault) -> Self {
-        fault.0
-    }
-}
-
 impl Fault {
-    pub fn settings(&self) -> &FaultSettings {
-        &self.0
-    }
-
     pub fn ends(&self) -> Time {
         self.0.at + self.0.lasts.unwrap_or(Time::NEVER)
     }

@@ -3,11 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::exchange::{Attempt, Outcome, Reply};
-use super::profile::Tpm;
+use super::exchange::{Attempt, Reply};
 use crate::routing::{BreakerSettings, ConsumerLimits, Member, Pick, PoolSettings, Router};
-use crate::units::{Count, Time};
-use crate::wire::{Cause, RateHeaders};
+use crate::units::{Count, Time, Tpm};
+use crate::wire::{Cause, Outcome, RateHeaders};
 
 /// A gateway. The defaults are those of Microsoft's AI gateway sample.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,7 +87,7 @@ impl Gateway {
                 break;
             };
             let mut reply = send_to(self.router.deployment(member));
-            let failed = self.router.observe(now, member, reply.outcome.status(), &reply.headers);
+            let failed = self.router.on_end(now, member, reply.outcome, &reply.headers);
             reply.timing.delay(spent);
             if failed && resends_left > 0 {
                 spent = reply.timing.done;
@@ -101,7 +100,7 @@ impl Gateway {
             return reply;
         }
         Reply::empty(
-            Outcome::NoBackend,
+            Outcome::ServerError { status: 503 },
             self.index,
             RateHeaders::default(),
             spent.max(self.round_trip),

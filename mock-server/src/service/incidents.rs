@@ -21,7 +21,7 @@ struct Incident {
 
 impl Incident {
     fn next_background(&self) -> Option<Time> {
-        let settings = self.fault.settings();
+        let settings = *self.fault;
         match (settings.kind, settings.rate) {
             (FaultKind::ReducedLimit, _) => {
                 [settings.at, self.fault.ends()].get(self.background_done as usize).copied()
@@ -75,13 +75,10 @@ impl Incidents {
             .min_by_key(|&(at, _)| at)
             .filter(|&(at, _)| at <= now)?;
         incident.background_done += 1;
-        let event = match incident.fault.settings().tokens.map(Count::get) {
+        let event = match incident.fault.tokens.map(Count::get) {
             Some(tokens) => Background::OtherRequest { tokens },
             None => Background::LimitShare(
-                self.active(at)
-                    .filter_map(|fault| fault.settings().to)
-                    .map(Share::get)
-                    .fold(1.0, f64::min),
+                self.active(at).filter_map(|fault| fault.to).map(Share::get).fold(1.0, f64::min),
             ),
         };
         Some((at, event))
@@ -93,7 +90,7 @@ impl Incidents {
         self.all
             .iter()
             .filter(|incident| incident.fault.is_active(now))
-            .map(|incident| incident.fault.settings())
+            .map(|incident| &*incident.fault)
             .find(|fault| {
                 kinds.contains(&fault.kind)
                     && rng.random_bool(fault.share.unwrap_or(Share::ALL).get())

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::exchange::{Attempt, Timing};
 use crate::random::Rng;
-use crate::units::{Factor, Scalar, Share, Shorthand, Time};
+use crate::units::{Factor, Setting, Share, Time};
 
 /// A reply takes `round_trip + first_token + tokens / tokens_per_second`; a refusal, `round_trip`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,25 +78,22 @@ impl Latency {
 #[serde(transparent)]
 pub struct LatencySetting(pub Latency);
 
-impl Scalar for LatencySetting {
+impl Setting for LatencySetting {
     const EXPECTED: &'static str =
         "`none` or a map such as { first_token: 400ms, tokens_per_second: 80 }";
 
     fn parse(text: &str) -> Result<Self, String> {
         match text {
             "none" => Ok(Self(Latency::NONE)),
-            _ => Err(format!("`{text}` is not {}", Self::EXPECTED)),
+            _ => Err(Self::unreadable(text)),
         }
     }
-}
 
-impl Shorthand for LatencySetting {
     fn from_map<'de, D: Deserializer<'de>>(map: D) -> Result<Self, D::Error> {
         Latency::deserialize(map).map(Self)
     }
 }
 
-crate::deserialize_as!(shorthand LatencySetting);
-crate::json_schema_as!(LatencySetting, |generator| {
+throttlelab_core::setting!(LatencySetting, |generator| {
     "anyOf": [{ "const": "none" }, generator.subschema_for::<Latency>()]
 });

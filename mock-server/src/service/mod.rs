@@ -14,18 +14,20 @@ mod provisioned;
 mod settings;
 mod standard;
 
-pub use exchange::{Attempt, Charge, Gauge, Outcome, Reply, Spill, Timing, Visit};
+use deployment::Deployment;
+pub use exchange::{Attempt, Charge, Gauge, Reply, Spill, Timing, Visit};
 pub use fault::{Fault, FaultKind, FaultSettings};
+use gateway::Gateway;
 pub use gateway::GatewaySettings;
 pub use latency::{Latency, LatencySetting};
-pub use profile::{CountedRefusals, Counting, Profile, Rpm, StandardRules, StandardSettings, Tpm};
+pub use profile::{CountedRefusals, Counting, Profile, StandardRules, StandardSettings};
 pub use provisioned::{ProvisionedRules, ProvisionedSettings, Ptu};
 pub use settings::{Capacity, DEFAULT_REPLY_TOKENS, DeploymentSettings, Rules, SettingsError};
 
 use crate::random::Seed;
 use crate::units::Time;
-use deployment::Deployment;
-use gateway::Gateway;
+pub use crate::units::{Rpm, Tpm};
+pub use crate::wire::Outcome;
 
 #[derive(Clone, Debug)]
 pub struct Service {
@@ -129,7 +131,7 @@ impl Backends {
         observe: &mut impl FnMut(Visit),
     ) -> Reply {
         let reply = self.visit(now, to, attempt, observe);
-        let status = reply.outcome.status();
+        let status = reply.status();
         match self.spill_target(to, attempt) {
             Some(target) if matches!(status, 400 | 429 | 500 | 503) => {
                 let mut spilled = self.visit(now, target, attempt, observe);

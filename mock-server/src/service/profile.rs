@@ -1,19 +1,27 @@
 //! The settings of a Standard deployment, and the four presets of its rules.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Attempt, Charge};
 use crate::catalog::{DeploymentType, Model};
-use crate::units::{Count, Time};
-
-pub type Tpm = Count<1, 1_000_000_000_000>;
-pub type Rpm = Count<1, 100_000_000_000>;
+use crate::units::{Count, Rpm, Time, Tpm};
+use crate::wire::charge::with_cap;
 
 /// A Standard limiter as Microsoft documents it, or as recordings of one year show it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::Display,
+)]
+#[display("{}", self.name())]
 pub enum Profile {
     #[default]
     #[serde(rename = "documented")]
@@ -37,12 +45,6 @@ impl Profile {
             Self::Observed2025 => "observed-2025",
             Self::Observed2026 => "observed-2026",
         }
-    }
-}
-
-impl fmt::Display for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 
@@ -170,7 +172,7 @@ impl StandardRules {
         }
         let cap = attempt.cap.unwrap_or(self.assumed_cap);
         Charge {
-            tokens: attempt.prompt_estimate.saturating_add(cap).saturating_mul(attempt.choices),
+            tokens: with_cap(attempt.prompt_estimate, cap, attempt.choices),
             unused_cap: cap.saturating_sub(attempt.generated()).saturating_mul(attempt.choices),
         }
     }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::exchange::{Attempt, Charge, Gauge, Verdict};
+use super::exchange::{Attempt, Charge, Decision, Gauge};
 use crate::catalog::{DeploymentType, Model};
 use crate::counter::SettlingBucket;
 use crate::units::{Count, Factor, Time};
@@ -132,7 +132,7 @@ impl ProvisionedLimiter {
         self.meter.bucket.set_limit(self.drain_per_minute);
     }
 
-    pub fn admit(&mut self, charge: u64) -> Verdict {
+    pub fn admit(&mut self, charge: u64) -> Decision {
         let bucket = &mut self.meter.bucket;
         let full = bucket.wait_for(charge).is_some();
         bucket.add(if full { self.rules.refusal_charge } else { charge });
@@ -141,7 +141,7 @@ impl ProvisionedLimiter {
         if full {
             headers.set_both_hints(bucket.wait_for(charge).unwrap_or_default());
         }
-        Verdict { refusal: full.then_some(Cause::Utilization), headers }
+        Decision { refusal: full.then_some(Cause::Utilization), headers }
     }
 
     pub fn gauge(&self) -> Gauge {

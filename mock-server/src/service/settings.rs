@@ -1,8 +1,8 @@
 //! What a service is built from.
 
 use super::{
-    Attempt, Charge, Fault, GatewaySettings, Latency, ProvisionedRules, ProvisionedSettings,
-    StandardRules, StandardSettings,
+    Attempt, Charge, Counting, Fault, GatewaySettings, Latency, ProvisionedRules,
+    ProvisionedSettings, StandardRules, StandardSettings,
 };
 use crate::catalog::{Catalog, Model};
 
@@ -21,7 +21,7 @@ pub struct DeploymentSettings {
     pub reply_tokens: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::IsVariant)]
 pub enum Capacity {
     Standard(StandardSettings),
     Provisioned(ProvisionedSettings),
@@ -80,12 +80,17 @@ impl DeploymentSettings {
         }
     }
 
+    /// Whether it has a fixed window whose start is left to the seed.
+    pub fn draws_window_phase(&self) -> bool {
+        let Capacity::Standard(standard) = &self.capacity else { return false };
+        let rules = standard.rules(&self.model);
+        standard.window_phase.is_none()
+            && [rules.token_counting, rules.request_counting].contains(&Counting::Fixed)
+    }
+
     /// The longest prompt that it accepts.
     pub fn prompt_limit(&self) -> Option<u64> {
-        let on_ptu = self
-            .model
-            .ptu_prompt_limit
-            .filter(|_| matches!(self.capacity, Capacity::Provisioned(_)));
+        let on_ptu = self.model.ptu_prompt_limit.filter(|_| self.capacity.is_provisioned());
         on_ptu.or(self.model.context_tokens).map(|limit| limit.get())
     }
 }

@@ -1,6 +1,6 @@
 //! The Standard limiter: one mechanism, of which every profile is a setting.
 
-use super::exchange::{Gauge, Verdict};
+use super::exchange::{Decision, Gauge};
 use super::profile::{CountedRefusals, Counting, Profile, StandardRules};
 use crate::counter::{Bucket, Counter, FixedWindow, SlidingWindow};
 use crate::units::Time;
@@ -56,7 +56,7 @@ impl StandardLimiter {
         self.tokens.set_limit(self.token_limit);
     }
 
-    pub fn admit(&mut self, charge: u64) -> Verdict {
+    pub fn admit(&mut self, charge: u64) -> Decision {
         let refusal = self.refusal(charge);
         match refusal {
             None => {
@@ -72,7 +72,7 @@ impl StandardLimiter {
             Some(_) if self.rules.counted_refusals == CountedRefusals::None => {}
             Some(_) => self.count_request(),
         }
-        Verdict { refusal: refusal.map(|(cause, _)| cause), headers: self.headers(refusal) }
+        Decision { refusal: refusal.map(|(cause, _)| cause), headers: self.headers(refusal) }
     }
 
     /// Counts an attempt that something other than the token limit refused.

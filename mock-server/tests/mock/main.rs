@@ -1,5 +1,5 @@
 //! The mock crate through its public interface.
 
 mod http;
-mod routing;
+
 mod service;

@@ -1,10 +1,10 @@
 //! The flags of every command that can send to a real deployment.
 
 use jiff::Timestamp;
-use throttlelab_mock::units::{Factor, Time};
+use throttlelab_core::units::{Factor, Time};
 
 use crate::scenario::Shard;
-use crate::scenario::live::{Budget, Endpoint, SafetySettings};
+use crate::scenario::live::{Endpoint, SafetyLimit, SafetySettings};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Live")]
@@ -20,28 +20,28 @@ pub struct LiveArgs {
     pub yes: bool,
     /// Stop before sending more requests than this, retries included
     #[arg(long, value_name = "N", requires = "live")]
-    max_requests: Option<Budget>,
+    max_requests: Option<SafetyLimit>,
     /// Stop before more tokens than this could be billed
     #[arg(long, value_name = "N", requires = "live")]
-    max_total_tokens: Option<Budget>,
+    max_total_tokens: Option<SafetyLimit>,
     /// Stop before more US dollars than this could be billed
     #[arg(long, value_name = "USD", requires = "live")]
     max_cost: Option<Factor>,
     /// Hold sends back to this many tokens a minute
     #[arg(long, value_name = "N", requires = "live")]
-    max_tpm: Option<Budget>,
+    max_tpm: Option<SafetyLimit>,
     /// Hold sends back to this many requests a minute
     #[arg(long, value_name = "N", requires = "live")]
-    max_rpm: Option<Budget>,
+    max_rpm: Option<SafetyLimit>,
     /// Stop when a reply reports fewer remaining tokens
     #[arg(long, value_name = "N", requires = "live")]
-    min_remaining_tokens: Option<Budget>,
+    min_remaining_tokens: Option<SafetyLimit>,
     /// Stop at this many throttled attempts
     #[arg(long, value_name = "N", requires = "live")]
-    max_throttled: Option<Budget>,
+    max_throttled: Option<SafetyLimit>,
     /// Stop at this many spillovers
     #[arg(long, value_name = "N", requires = "live")]
-    max_spillovers: Option<Budget>,
+    max_spillovers: Option<SafetyLimit>,
     /// Pause this long between runs [default: until the limiters have cleared]
     #[arg(long, value_name = "TIME", requires = "live")]
     cool_down: Option<Time>,

@@ -6,8 +6,8 @@ use throttlelab_mock::service::Rules;
 
 use crate::cli::console;
 use crate::cli::failure::Failure;
-use crate::driver::live::{Address, Outlook, Plan, Spend};
 use crate::report::numbers::{compact, grouped, percent, usd};
+use crate::run::live::{Address, CostEstimate, SendPlan, Spend};
 use crate::scenario::live::SafetySettings;
 
 pub const HARM: &str = "A deployment may be serving real users. Sustained bursts can lower its limit \
@@ -57,14 +57,14 @@ pub fn target(address: &Address) -> String {
     )
 }
 
-pub fn describe(plan: &Plan, outlook: &Outlook, runs: usize) -> String {
+pub fn describe(plan: &SendPlan, estimate: &CostEstimate, runs: usize) -> String {
     let each = if runs > 1 {
         format!(" {runs} times, {} apart,", plan.cool_down())
     } else {
         String::new()
     };
     let mut lines = vec![format!("This sends {} of load{each} to:", plan.scenario.length())];
-    for (address, &(requests, tokens)) in plan.addresses.iter().zip(&outlook.peaks) {
+    for (address, &(requests, tokens)) in plan.addresses.iter().zip(&estimate.peaks) {
         let Some(address) = address else { continue };
         lines.push(target(address));
         let share = |peak: u64, limit: u64| percent(peak as f64 / limit as f64);
@@ -86,7 +86,7 @@ pub fn describe(plan: &Plan, outlook: &Outlook, runs: usize) -> String {
         ));
     }
     let spend = |spend: Spend| {
-        let cost = if outlook.unpriced {
+        let cost = if estimate.unpriced {
             "cost unknown".to_owned()
         } else {
             format!("{} at Standard prices", usd(spend.dollars))
@@ -97,14 +97,14 @@ pub fn describe(plan: &Plan, outlook: &Outlook, runs: usize) -> String {
             compact(spend.tokens as f64)
         )
     };
-    lines.push(format!("With no retries: {}", spend(outlook.without_retries)));
-    if outlook.at_worst.requests > outlook.without_retries.requests {
-        lines.push(format!("If every retry is made and billed: {}", spend(outlook.at_worst)));
+    lines.push(format!("With no retries: {}", spend(estimate.without_retries)));
+    if estimate.at_worst.requests > estimate.without_retries.requests {
+        lines.push(format!("If every retry is made and billed: {}", spend(estimate.at_worst)));
     }
-    if outlook.uncapped {
+    if estimate.uncapped {
         lines.push("It can cost more, since some requests set no max_tokens.".to_owned());
     }
-    if outlook.closed_loop {
+    if estimate.closed_loop {
         lines.push("It can send more, if `concurrent` users are answered or refused sooner than the scenario's latency.".to_owned());
     }
     lines.push(caps(&plan.scenario.safety));
@@ -149,8 +149,8 @@ mod tests {
 workloads:
   chat: { arrivals: even, prompt_tokens: 984, max_tokens: 100, stages: [steady: { rate: 1/s, for: 2m }] }";
         let scenario = Source::from_text("s", text).load().unwrap();
-        let plan = Plan::new(&scenario, None).unwrap();
-        let shown = describe(&plan, &plan.outlook(&[(&scenario.strategies[0], 1)]), 1);
+        let plan = SendPlan::new(&scenario, None).unwrap();
+        let shown = describe(&plan, &plan.cost_estimate(&[(&scenario.strategies[0], 1)]), 1);
         for part in [
             "`prod` (gpt-4o) at http://localhost",
             "100% of its RPM and 50",

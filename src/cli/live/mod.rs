@@ -2,22 +2,48 @@
 
 mod args;
 pub mod consent;
-mod series;
-mod watcher;
+mod progress;
 
 pub use args::{LiveArgs, ShardArgs};
-use series::Series;
-pub use series::watch_for_interrupt;
+use jiff::Timestamp;
 
-use super::args::{OutputArgs, announce};
-use super::failure::{Failure, Verdict};
-use crate::metrics::Metrics;
-use crate::results::{
-    Baseline, Kind, LiveRun, Mode, OutputFolder, RunResults, Saved, UNFINISHED_FILE,
-};
-use crate::scenario::{Check, Scenario, Unit};
-use crate::study::compare::{Case, from_live_runs, live_order};
-use crate::study::saved;
+use super::args::announce;
+use super::console;
+use super::failure::{Failure, Success};
+use super::output::OutputArgs;
+use crate::cli::interrupt;
+use crate::cli::interrupt::OnInterrupt;
+use crate::run::live::{RunSeries, SendPlan, Session, refuse_if_late};
+use crate::run::{Mode, RunResults};
+use crate::scenario::{Scenario, Strategy};
+use crate::store::OutputFolder;
+use crate::study::baseline::Baseline;
+use crate::study::compare::{Condition, from_live_runs, live_order};
+
+/// Obtains consent, a folder and a good test request. `runs` gives each run's strategy and seed.
+fn open<'a>(
+    scenario: &'a Scenario,
+    runs: &'a [(&'a Strategy, u64)],
+    (live, shards): (&LiveArgs, ShardArgs),
+    output: &OutputArgs,
+) -> Result<(RunSeries<'a>, OutputFolder), Failure> {
+    let plan = SendPlan::new(scenario, live.endpoint().map_err(Failure::BadInput)?.as_ref())?;
+    shards.start_at.map_or(Ok(()), refuse_if_late)?;
+    consent::obtain(&plan.addresses, live.yes, || {
+        consent::describe(&plan, &plan.cost_estimate(runs), runs.len())
+    })?;
+    let folder = output.folder(&scenario.name)?;
+    let mut session =
+        Session::open(&plan.addresses, &scenario.safety, interrupt::listen(OnInterrupt::Drain)?)?;
+    session.preflight(&plan)?;
+    if let Some(start) = shards.start_at {
+        refuse_if_late(start)?;
+        console::note(&format!("Ready; waiting until {start}"));
+    }
+    let start = shards.start_at.unwrap_or_else(Timestamp::now);
+    let on_event = Box::new(progress::display(scenario.length()));
+    Ok((RunSeries { plan, session, runs, shard: shards.shard, start, on_event }, folder))
+}
 
 /// Runs each strategy once. The failure, if any, is for after the results are published.
 pub fn run_strategies(
@@ -26,7 +52,7 @@ pub fn run_strategies(
     output: &OutputArgs,
 ) -> Result<(OutputFolder, RunResults, Option<Failure>), Failure> {
     live.apply_to(&mut scenario.safety);
-    let mut setup = announce(&scenario, Mode::Live);
+    let setup = announce(&scenario, Mode::Live);
     let judged = scenario.strategies.iter().filter(|strategy| !strategy.expect.is_empty());
     let judged = judged.map(|strategy| strategy.name.clone()).collect();
     if let Some(shard) = shards.shard {
@@ -36,34 +62,9 @@ pub fn run_strategies(
     }
     let runs: Vec<_> =
         scenario.strategies.iter().map(|strategy| (strategy, scenario.seed)).collect();
-    let (series, mut folder) = Series::open(&scenario, &runs, (live, shards), output)?;
-    let mut live = LiveRun {
-        shard: shards.shard,
-        started_at: series.start.to_string(),
-        judged,
-        ..LiveRun::default()
-    };
-    let names = || scenario.strategies.iter().map(|strategy| strategy.name.clone());
-    let results = |setup, live, metrics: &[Metrics]| RunResults {
-        live: Some(live),
-        ..RunResults::new(&scenario, setup, names().zip(metrics.iter().cloned()).collect())
-    };
-    let outcome = series.run(&mut folder, |folder, done| {
-        let so_far = results(
-            setup.clone(),
-            LiveRun { under_way: names().nth(done.len()), ..live.clone() },
-            done,
-        );
-        Ok(folder.replace_in_place(UNFINISHED_FILE, &Saved::encode(Kind::Run, &so_far))?)
-    })?;
-    setup.warnings.extend(outcome.warnings);
-    live.problem = outcome.problem.as_ref().map(Failure::to_string);
-    if shards.shard.is_none() {
-        // Records that a full disk damaged must not cost the results too.
-        live.predictions = saved::predictions(&[folder.path().to_owned()], &scenario.deployments)
-            .unwrap_or_default();
-    }
-    Ok((folder, results(setup, live, &outcome.metrics), outcome.problem))
+    let (series, mut folder) = open(&scenario, &runs, (live, shards), output)?;
+    let (results, problem) = series.run_strategies(&mut folder, setup, judged)?;
+    Ok((folder, results, problem.map(Failure::from)))
 }
 
 /// Runs every strategy on each seed, and compares the rounds that were completed.
@@ -73,37 +74,28 @@ pub fn compare(
     baseline: Option<Baseline>,
     live: &LiveArgs,
     output: &OutputArgs,
-) -> Result<Verdict, Failure> {
+) -> Result<Success, Failure> {
     live.apply_to(&mut scenario.safety);
-    let mut setup = announce(&scenario, Mode::Live);
-    let case = Case { settings: Vec::new(), limiter: None, scenario };
-    let order = live_order(&case, seeds).into_iter();
+    let setup = announce(&scenario, Mode::Live);
+    let condition = Condition { settings: Vec::new(), limiter: None, scenario };
+    let order = live_order(&condition, seeds).into_iter();
     let runs: Vec<_> =
-        order.map(|(index, seed)| (&case.scenario.strategies[index], seed)).collect();
+        order.map(|(index, seed)| (&condition.scenario.strategies[index], seed)).collect();
     let (series, mut folder) =
-        Series::open(&case.scenario, &runs, (live, ShardArgs::default()), output)?;
-    let mut outcome = series.run(&mut folder, |_, _| Ok(()))?;
-    outcome.metrics.truncate(outcome.completed);
-    setup.warnings.extend(outcome.warnings);
-    setup.warnings.extend(outcome.problem.as_ref().map(Failure::to_string));
-    let Some(mut comparison) = from_live_runs(setup, &case, outcome.metrics) else {
+        open(&condition.scenario, &runs, (live, ShardArgs::default()), output)?;
+    let ran = series.run(&mut folder, |_| None)?;
+    let (comparison, problem) =
+        (from_live_runs(setup, &condition, &ran), ran.problem.map(Failure::from));
+    let Some(mut comparison) = comparison else {
         let path = folder.path().display();
-        super::console::note(&format!("No round was completed; the attempts so far are in {path}"));
-        return conclude(Ok(()), outcome.problem, false);
+        console::note(&format!("No round was completed; the attempts so far are in {path}"));
+        return conclude(Ok(()), problem, false);
     };
     if let Some(baseline) = baseline {
-        baseline.judge_comparison(&mut comparison).map_err(Failure::BadInput)?;
+        baseline.judge_comparison(&mut comparison)?;
     }
-    // JUnit and the report must not pass what the exit code does not.
-    comparison.checks.extend(outcome.problem.iter().map(|problem| Check {
-        strategy: "compare".to_owned(),
-        expectation: format!("every round completes and can be trusted: {problem}"),
-        actual: Some(comparison.seeds as f64),
-        bound: Some(seeds as f64),
-        unit: Unit::Number,
-        passed: false,
-    }));
-    conclude(output.publish(folder, &comparison), outcome.problem, comparison.passed())
+
+    conclude(output.publish(folder, &comparison), problem, comparison.passed())
 }
 
 /// A problem outranks expectations, and is told even if the results could not be written.
@@ -111,10 +103,10 @@ pub fn conclude(
     published: Result<(), Failure>,
     problem: Option<Failure>,
     passed: bool,
-) -> Result<Verdict, Failure> {
+) -> Result<Success, Failure> {
     if let (Err(_), Some(problem)) = (&published, &problem) {
-        super::console::error(&problem.to_string());
+        console::error(&problem.to_string());
     }
     published?;
-    problem.map_or(Ok(Verdict::of(passed)), Err)
+    problem.map_or(Ok(Success::of(passed)), Err)
 }

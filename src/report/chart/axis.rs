@@ -1,6 +1,6 @@
 //! Axes with round ticks.
 
-use throttlelab_mock::units::Time;
+use throttlelab_core::units::Time;
 
 use crate::report::numbers::{compact, millis, percent, usd};
 
@@ -125,7 +125,16 @@ impl Slots {
         Self { label: label.to_owned(), range, slots, ticks }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.slots.iter().map(|slot| slot.1.as_str())
+    }
+
+    /// Of an axis of time.
+    pub fn end(&self) -> Time {
+        Time::from_secs_f64(self.range.1)
+    }
+
+    pub fn len(&self) -> usize {
         self.slots.len()
     }
 

@@ -3,9 +3,9 @@
 use plotters::style::text_anchor::HPos;
 use unicode_width::UnicodeWidthStr;
 
-use super::canvas::{self, CHARACTER, Drawing, Frame, WIDTH};
-use super::{Bar, Bars, Ink, Measure};
-use crate::report::document::clipped;
+use super::canvas::{CHARACTER, Drawing, Frame, WIDTH};
+use super::{Bar, Bars, Ink, Measure, canvas};
+use crate::report::text::clipped;
 
 /// In columns of text.
 const WIDEST_LABEL: usize = 22;

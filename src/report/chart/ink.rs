@@ -1,11 +1,10 @@
 //! Colours that stay apart for colour-blind readers, from Okabe and Ito's and Paul Tol's palettes.
 
-use std::fmt;
-
 use plotters::style::RGBColor;
-use throttlelab_mock::wire::Cause;
+use throttlelab_core::wire::Cause;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("#{rgb:06X}")]
 pub struct Ink {
     rgb: u32,
     pub dashed: bool,
@@ -50,12 +49,5 @@ impl Ink {
     pub(super) fn colour(self) -> RGBColor {
         let [_, red, green, blue] = self.rgb.to_be_bytes();
         RGBColor(red, green, blue)
-    }
-}
-
-/// As CSS writes a colour.
-impl fmt::Display for Ink {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "#{:06X}", self.rgb)
     }
 }

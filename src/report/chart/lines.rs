@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{self, CHARACTER, Canvas, Drawing, Frame, Point, WIDTH};
-use super::{Ink, Lines, Series, Style};
+use super::canvas::{CHARACTER, Canvas, Drawing, Frame, Point, WIDTH};
+use super::{Ink, Lines, Series, Style, canvas};
 
 const HEIGHT: i32 = 410;
 const ACROSS: Range<i32> = 116..WIDTH - 36;

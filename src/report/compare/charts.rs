@@ -1,18 +1,18 @@
 //! Strategies side by side, with their intervals.
 
-use super::{mean, under, values};
+use super::measures::{MeasureOf, Show, values};
+use super::{mean, under};
 use crate::report::chart::{Bar, Bars, Chart, Ink, Lines, Measure, Plot, Series, Slots, Style};
-use crate::report::document::clipped;
 use crate::report::numbers::percent;
-use crate::report::ranking::{Pick, Show};
-use crate::report::run::verdict;
 use crate::report::run::view::{MOST_STRATEGIES, View};
-use crate::results::{Compared, Comparison, Variant};
+use crate::report::setup::deadline;
+use crate::report::text::clipped;
+use crate::study::compare::{Compared, Comparison, Variant};
 
 /// `None` when no strategy has anything to show.
 pub fn bars(
     variant: &Variant,
-    pick: Pick,
+    pick: MeasureOf,
     show: Show,
     unit: &str,
     measure: Measure,
@@ -33,7 +33,7 @@ pub fn bars(
 }
 
 pub fn on_time_bars(id: &str, variant: &Variant, view: &View) -> Option<Chart> {
-    let unit = format!("succeeded {}", verdict::deadline(view.setup));
+    let unit = format!("succeeded {}", deadline(view.setup));
     let plot = bars(variant, |all| all.on_time, percent, &unit, Measure::Share)?;
     let has_intervals = variant
         .strategies
@@ -62,8 +62,4 @@ pub fn sweep_chart(comparison: &Comparison) -> Option<Chart> {
         ..Lines::new(x, "requests on time", Measure::Share, series.collect())
     };
     Some(Chart::new("sweep", "Requests on time, across the sweep", Plot::Lines(plot)))
-}
-
-pub fn of_first_seed(chart: Chart) -> Chart {
-    Chart { title: format!("{} (first run)", chart.title), ..chart }
 }

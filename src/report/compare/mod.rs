@@ -1,67 +1,97 @@
 //! The report of `compare`.
 
 mod charts;
+pub(super) mod measures;
 
-use serde_json::Value;
+use charts::{bars, on_time_bars, sweep_chart};
+use measures::{MEASURES, mean, short_label, under, with_margin};
+use serde_json::{Value, json};
+use throttlelab_core::units::grouped;
 
 use super::chart::{Chart, Ink, Measure};
 use super::csv::Sheet;
-use super::document::{Document, KeyFigure, Section, Table, Verdict, clipped, counted, quoted};
-use super::junit::Case;
+use super::diagnosis::ranking::{gap, words};
+use super::document::{Block, Document, KeyFigure, Section, Statement, Table, TestResult, Verdict};
 use super::numbers::{compact, or_dash, percent};
-use super::ranking::{self, MEASURES, Pick};
-use super::run::advice::{self, Switch};
 use super::run::view::{MOST_STRATEGIES, View};
-use super::run::{self, findings, tables, verdict};
-use super::{Report, assumptions, terminal};
-use crate::results::{Compared, Comparison, Interval, Kind, Variant};
-use charts::{bars, of_first_seed, on_time_bars, sweep_chart};
+use super::run::{first_page, tables};
+use super::setup::deadline;
+use super::text::{clipped, counted, quoted};
+use super::{Report, checks, diagnosis, run, setup};
+use crate::metrics::{Mean, SizeClass, Summary};
+use crate::store::ResultKind;
+use crate::study::compare::ranking::{across_limiters, rank};
+use crate::study::compare::{Compared, Comparison, Variant};
+use crate::study::diagnosis::Diagnosis;
+
+const INTERVALS: &str = "Figures are means a run, with 95% intervals over seeds; differences are paired by seed. A trace is the same on every seed, so its intervals cover only window timing and jitter.";
 
 impl Report for Comparison {
-    const KIND: Kind = Kind::Compare;
+    const KIND: ResultKind = ResultKind::Compare;
 
-    fn summary(&self) -> Value {
-        self.summary()
+    /// Its `strategies` are those of the first variant.
+    fn figures(&self) -> Value {
+        let variants: Vec<Value> = self.variants.iter().map(variant_figures).collect();
+        let mut summary = setup::summary_head(&self.setup, self.passed());
+        summary["seeds"] = json!(self.seeds);
+        summary["problem"] = json!(self.problem);
+        summary["load"] = json!(self.setup.load());
+        summary["checks"] = checks::summary(&self.checks);
+        for key in ["winner", "strategies"] {
+            summary[key] = variants.first().map_or(Value::Null, |first| first[key].clone());
+        }
+        summary["variants"] = variants.into();
+        summary
     }
 
-    fn terminal(&self, width: usize) -> String {
-        terminal::compare::render(self, width)
+    fn verdict(&self) -> Verdict {
+        diagnosis::verdict(&Diagnosis::of_comparison(self), &self.setup, " (First run.)")
     }
 
     fn document(&self) -> Document {
-        let view = View { is_one_of_many: true, ..View::new(&self.setup, &self.first_run) };
+        let view = View::new(&self.setup, &self.first_run);
         let mut document = Document {
             title: self.setup.name.clone(),
-            basis: assumptions::basis(&self.setup, &counted(self.seeds, "seed")),
-            sections: vec![Section::of_cases("Targets", "Strategy", &self.cases())],
+            basis: setup::basis(&self.setup, &counted(self.seeds, "seed")),
+            verdict: self.verdict(),
+            sections: vec![checks::section("Strategy", self.tests())],
             ..Document::default()
         };
         if let Some(variant) = self.variants.first() {
-            document.verdict = self.verdict_of(variant, &view);
             document.key_figures = key_figures(variant, &view);
-            let on_time = on_time_bars("on-time", variant, &view);
-            let beside = sweep_chart(self).or_else(|| verdict::evidence(&view).map(of_first_seed));
-            document.key_charts = on_time.into_iter().chain(beside).collect();
-            document.sections.push(self.strategies(variant, &view));
-            document.sections.push(who_is_served(variant));
-            document.sections.push(Section::new("One run in detail").paragraph(format!(
-                "The sections from here to the assumptions show a single run: seed {}{}.",
+            let mut beside = sweep_chart(self);
+            if beside.is_none() {
+                beside = first_page::evidence(&view);
+                beside.iter_mut().for_each(mark_as_first_run);
+            }
+            document.key_charts =
+                on_time_bars("on-time", variant, &view).into_iter().chain(beside).collect();
+            let one_run = format!(
+                "The sections from here to the deployments show a single run: seed {}{}.",
                 self.setup.seed,
                 under(variant)
-            )));
+            );
+            document.sections.extend([
+                strategies(self, variant, &view),
+                who_is_served(variant),
+                Section::new("One run in detail").paragraph(one_run).detail(),
+            ]);
         }
-        document.sections.extend(
-            run::details(&view).into_iter().map(|section| section.map_charts(of_first_seed)),
-        );
-        let intervals = "Intervals are 95% intervals over seeds, and differences are paired by seed. A trace is the same on every seed, so its intervals cover only window timing and jitter.";
-        document
-            .sections
-            .extend(assumptions::closing_sections(&self.setup, vec![intervals.into()]));
+        for mut section in run::details(&view) {
+            for block in &mut section.blocks {
+                if let Block::Charts(charts) = block {
+                    charts.iter_mut().for_each(mark_as_first_run);
+                }
+            }
+            document.sections.push(section.detail());
+        }
+        document.sections.push(setup::deployments(&self.setup));
+        document.sections.extend(setup::closing_sections(&self.setup));
         document
     }
 
-    fn cases(&self) -> Vec<Case> {
-        self.checks.iter().map(Case::from).collect()
+    fn tests(&self) -> Vec<TestResult> {
+        checks::results("compare", self.problem.as_deref(), &self.checks)
     }
 
     fn series(&self) -> Option<Sheet> {
@@ -69,163 +99,84 @@ impl Report for Comparison {
     }
 }
 
-impl Comparison {
-    fn verdict_of(&self, variant: &Variant, view: &View) -> Verdict {
-        let first = variant.strategies.first();
-        let on_time = first.and_then(|(_, first)| mean(first.intervals.on_time));
-        // The status is the first strategy's under whichever limiter is worse for it.
-        let limiters = self.points().next().unwrap_or_default();
-        let firsts = || limiters.iter().filter_map(|own| Some((own, own.strategies.first()?.1)));
-        let worst = firsts().filter_map(|(_, own)| mean(own.intervals.on_time)).reduce(f64::min);
-        let was_refused = firsts().any(|(_, own)| mean(own.intervals.throttled) > Some(0.0))
-            || view.runs.first().is_some_and(|run| run.refused() > 0);
-        let (tone, status) = verdict::standing(&self.checks, worst, was_refused);
-        let (Some((name, _)), Some(on_time)) = (first, on_time) else {
-            return Verdict {
-                tone,
-                status,
-                headline: verdict::NO_REQUESTS.into(),
-                ..Verdict::default()
-            };
-        };
+fn mark_as_first_run(chart: &mut Chart) {
+    chart.title += " (first run)";
+}
 
-        let has_rivals = variant.strategies.len() > 1;
-        let start = verdict::outcome(has_rivals.then_some(name.as_str()), on_time);
-        let headline = match clear_gain(variant) {
-            Some((best, _, share)) => format!("{start}. {}", verdict::improvement(best, share)),
-            None if has_rivals && on_time < 1.0 => {
-                format!("{start}. No other strategy did clearly better.")
-            }
-            None => format!("{start}."),
-        };
-        let mut found: Vec<String> = verdict::missed_targets(&self.checks).into_iter().collect();
-        let limits = view.runs.first().map(findings::limits).unwrap_or_default();
-        let causes =
-            view.runs.first().map(|run| findings::explain(run, &limits)).unwrap_or_default();
-        found.extend(causes.iter().take(3).map(|cause| format!("{cause} (First run.)")));
-        found.extend(firsts().skip(1).filter_map(|(other, own)| {
-            Some(format!(
-                "Azure has more than one limiter. The figures above are for the {} one; under {}, {} had {} on time.",
-                variant.limiter?,
-                other.limiter?,
-                quoted(name),
-                percent(mean(own.intervals.on_time)?)
-            ))
-        }));
-        if limiters.iter().any(|other| other.best().all(|name| name != variant.leader)) {
-            found.extend(across_limiters(limiters));
-        }
-        let advice = advice::advise(view, &limits, switch(variant));
-        let mut verdict = Verdict { tone, status, headline, findings: found, advice };
-        verdict::name_cause(&mut verdict, &limits);
-        verdict
-    }
+fn variant_figures(variant: &Variant) -> Value {
+    let strategy = |(name, compared): (&String, &Compared)| {
+        let mut figures = json!(compared.summary);
+        figures["intervals"] = json!(compared.intervals);
+        figures["versus_first"] = json!(compared.versus_first);
+        figures["versus_leader"] = json!(compared.versus_leader);
+        (name.clone(), figures)
+    };
+    let strategies: Value = variant.strategies.iter().map(strategy).collect();
+    let findings: Vec<_> = rank(variant).iter().map(|it| Statement::new(it, words(it))).collect();
+    let Variant { settings, limiter, leader, tied, .. } = variant;
+    json!({ "settings": settings, "limiter": limiter, "winner": variant.winner(), "leader": leader, "tied": tied, "findings": findings, "strategies": strategies })
+}
 
-    fn strategies(&self, first: &Variant, view: &View) -> Section {
-        let has_variants = self.variants.len() > 1;
-        let headings = ["Strategy"].into_iter().chain(has_variants.then_some("Under"));
-        let headings = headings.chain(["On time", "Against the first"]).map(str::to_owned);
-        let mut table = Table::new(headings.chain(MEASURES.map(|(label, ..)| capitalised(label))));
-        table.text_columns += usize::from(has_variants);
-        for variant in &self.variants {
+fn strategies(comparison: &Comparison, first: &Variant, view: &View) -> Section {
+    let outcome = |variant: &Variant| {
+        let sentences: Vec<String> = rank(variant).iter().map(words).collect();
+        format!("Over all seeds{}: {}", under(variant), sentences.join(" "))
+    };
+    let outcomes = comparison.points().flat_map(|point| {
+        point.iter().map(outcome).chain(across_limiters(point).as_ref().map(words))
+    });
+    let mut section = Section::new("Strategies").list(outcomes.chain([INTERVALS.to_owned()]));
+    // Each limiter has a table of its own, but a sweep would make too many.
+    let is_sweep = comparison.points().count() > 1;
+    for variants in comparison.variants.chunks(if is_sweep { usize::MAX } else { 1 }) {
+        let corner = if is_sweep {
+            "Strategy".to_owned()
+        } else {
+            format!("Strategy{}", under(&variants[0]))
+        };
+        let headings = [&*corner]
+            .into_iter()
+            .chain(is_sweep.then_some("Under"))
+            .chain(["On time", "Against the first"]);
+        let mut table = Table::new(headings.chain(MEASURES.map(|(label, ..)| label)));
+        table.text_columns += usize::from(is_sweep);
+        for variant in variants {
             for (index, (name, compared)) in variant.strategies.iter().enumerate() {
                 let mut cells = vec![tables::label(name)];
-                cells.extend(has_variants.then(|| clipped(&short_label(variant), 80)));
-                cells.push(ranking::with_margin(compared.intervals.on_time, percent));
-                cells.push(or_dash(
-                    compared.versus_first.on_time.filter(|_| index > 0),
-                    ranking::gap,
-                ));
+                cells.extend(is_sweep.then(|| clipped(&short_label(variant), 80)));
+                cells.push(with_margin(compared.intervals.on_time, percent));
+                cells.push(or_dash(compared.versus_first.on_time.filter(|_| index > 0), gap));
                 cells.extend(
-                    MEASURES.map(|(_, pick, show)| {
-                        ranking::with_margin(pick(&compared.intervals), show)
-                    }),
+                    MEASURES.map(|(_, pick, show)| with_margin(pick(&compared.intervals), show)),
                 );
                 table.inked_row(Ink::strategy(index), cells);
             }
         }
-        let other_limiter = self.points().next().and_then(|point| point.get(1));
-        let mut charts: Vec<Chart> = other_limiter
-            .and_then(|variant| on_time_bars("on-time-other-limiter", variant, view))
-            .into_iter()
-            .collect();
-        let [refusals, attempts, _, latency, _, cost] = MEASURES;
-        for (id, (label, pick, show), unit, measure) in [
-            ("mean-429s", refusals, "429s a run", Measure::Count),
-            ("mean-attempts", attempts, "attempts for each request sent", Measure::Number),
-            ("mean-latency", latency, "95th percentile of successes", Measure::Milliseconds),
-            ("mean-cost", cost, "USD a run", Measure::Usd),
-        ] {
-            let title = format!("{}{}", capitalised(label), under(first));
-            charts.extend(
-                bars(first, pick, show, unit, measure).map(|plot| Chart::new(id, title, plot)),
-            );
-        }
-        let outcome = |variant: &Variant| {
-            format!("Over all seeds{}: {}", under(variant), ranking::outcome(variant).join(" "))
-        };
-        let outcomes =
-            self.points().flat_map(|point| point.iter().map(outcome).chain(across_limiters(point)));
-        Section::new("Strategies").list(outcomes.collect()).table(table).charts(charts)
+        section = section.table(table);
     }
-}
-
-fn across_limiters(point: &[Variant]) -> Option<String> {
-    Some(ranking::across_limiters(point)?.replace('`', ""))
-}
-
-fn mean(interval: Option<Interval>) -> Option<f64> {
-    interval.map(|interval| interval.mean)
-}
-
-fn capitalised(label: &str) -> String {
-    assumptions::sentence(label).trim_end_matches('.').to_owned()
-}
-
-fn values(variant: &Variant) -> Vec<&str> {
-    variant.settings.iter().filter_map(|setting| Some(setting.split_once('=')?.1)).collect()
-}
-
-/// The swept values and the limiter, without the settings' paths.
-fn short_label(variant: &Variant) -> String {
-    let limiter = variant.limiter.map(|profile| format!("{profile} limiter"));
-    values(variant).into_iter().chain(limiter.as_deref()).collect::<Vec<_>>().join(", ")
-}
-
-fn under(variant: &Variant) -> String {
-    match short_label(variant) {
-        label if label.is_empty() => label,
-        label => format!(" ({})", clipped(&label, 60)),
-    }
-}
-
-/// The leader, with its share on time, if it is clearly ahead of the first strategy.
-fn clear_gain(variant: &Variant) -> Option<(&str, &Compared, f64)> {
-    let leader = variant.strategies.get(&variant.leader)?;
-    leader.versus_first.on_time.filter(|gain| gain.is_clear() && gain.mean > 0.0)?;
-    Some((&variant.leader, leader, mean(leader.intervals.on_time)?))
-}
-
-fn switch(variant: &Variant) -> Option<Switch> {
-    let ((_, first), (name, leader, share)) = (variant.strategies.first()?, clear_gain(variant)?);
-    let pair = |pick: Pick| mean(pick(&leader.intervals)).zip(mean(pick(&first.intervals)));
-    let gain = format!(
-        "It had {} on time against {}",
-        percent(share),
-        percent(mean(first.intervals.on_time)?)
+    let other_limiter = comparison.points().next().and_then(|point| point.get(1));
+    let mut charts = Vec::from_iter(
+        other_limiter.and_then(|other| on_time_bars("on-time-other-limiter", other, view)),
     );
-    let (latency, cost) = (pair(|all| all.latency_p95_ms), pair(|all| all.cost_usd));
-    let mut switch = Switch::new(name, share, gain, latency, cost);
-    switch.advice.detail.extend(ranking::price(variant).map(|price| format!(" {price}")));
-    Some(switch)
+    let [refusals, attempts, _, latency, _, cost] = MEASURES;
+    for (id, (label, pick, show), unit, measure) in [
+        ("mean-429s", refusals, "429s a run", Measure::Count),
+        ("mean-attempts", attempts, "attempts for each request sent", Measure::Number),
+        ("mean-latency", latency, "95th percentile of successes", Measure::Milliseconds),
+        ("mean-cost", cost, "USD a run", Measure::Usd),
+    ] {
+        let title = format!("{label}{}", under(first));
+        charts
+            .extend(bars(first, pick, show, unit, measure).map(|plot| Chart::new(id, title, plot)));
+    }
+    section.charts(charts)
 }
 
 fn key_figures(variant: &Variant, view: &View) -> Vec<KeyFigure> {
     let Some((name, first)) = variant.strategies.first() else { return Vec::new() };
     let all = &first.intervals;
     let Some(on_time) = mean(all.on_time) else { return Vec::new() };
-    let note =
-        format!("of requests succeeded {} with {}", verdict::deadline(view.setup), quoted(name));
+    let note = format!("of requests succeeded {} with {}", deadline(view.setup), quoted(name));
     vec![
         KeyFigure::new("On time", percent(on_time), note),
         KeyFigure::new(
@@ -233,24 +184,24 @@ fn key_figures(variant: &Variant, view: &View) -> Vec<KeyFigure> {
             or_dash(mean(all.throttled), compact),
             "attempts in an average run",
         ),
-        verdict::latency_figure(mean(all.latency_p95_ms)),
-        verdict::cost_figure(mean(all.cost_usd), "a run".to_owned()),
+        first_page::latency_figure(mean(all.latency_p95_ms)),
+        first_page::cost_figure(mean(all.cost_usd), "a run".to_owned()),
     ]
 }
 
 /// A strategy can raise the share on time by starving one kind of request.
 fn who_is_served(variant: &Variant) -> Section {
     type Shares = Vec<(String, Option<f64>)>;
-    let table = |shares: &dyn Fn(&Compared) -> Shares, heading: &str| {
-        let first = variant.strategies.values().next().map(shares).unwrap_or_default();
-        let columns: Vec<String> =
-            first.into_iter().map(|(label, _)| label).take(MOST_STRATEGIES).collect();
-        let mut table = Table::new([heading.to_owned()].into_iter().chain(columns.clone()));
-        for (index, (name, compared)) in
-            variant.strategies.iter().enumerate().filter(|_| columns.len() > 1)
+    let table = |heading: &str, shares: fn(&Summary<Mean>) -> Shares| {
+        let all: Vec<Shares> =
+            variant.strategies.values().map(|own| shares(&own.summary)).collect();
+        let columns: Vec<&str> =
+            all.iter().take(1).flatten().map(|share| &*share.0).take(MOST_STRATEGIES).collect();
+        let mut table = Table::new([heading].iter().chain(&columns).copied());
+        for (index, (name, own)) in
+            variant.strategies.keys().zip(&all).enumerate().filter(|_| columns.len() > 1)
         {
-            let own = shares(compared);
-            let cell = |column: &String| {
+            let cell = |column: &&str| {
                 or_dash(own.iter().find(|own| own.0 == *column).and_then(|own| own.1), percent)
             };
             table.inked_row(
@@ -260,19 +211,23 @@ fn who_is_served(variant: &Variant) -> Section {
         }
         table
     };
-    let by_workload = |compared: &Compared| {
-        ranking::by_workload(compared)
-            .into_iter()
-            .map(|(name, share)| (tables::label(name), share))
+    let by_workload = table("On time, by workload", |summary| {
+        let workloads =
+            summary.workloads.iter().map(|(name, own)| (tables::label(name), own.on_time));
+        let tasks =
+            summary.total.tasks.on_time.map(|share| ("whole tasks".to_owned(), Some(share)));
+        workloads.chain(tasks).collect()
+    });
+    let by_size = table("On time, by prompt tokens", |summary| {
+        let label = |class: &SizeClass<Mean>| {
+            format!("{} to {}", grouped(class.min_tokens), grouped(class.max_tokens))
+        };
+        summary
+            .total
+            .by_prompt_size
+            .iter()
+            .map(|class| (label(class), Some(class.on_time)))
             .collect()
-    };
-    let by_size = |compared: &Compared| {
-        ranking::by_size(compared)
-            .into_iter()
-            .map(|class| (class.label, Some(class.on_time)))
-            .collect()
-    };
-    Section::new("Who is served")
-        .table(table(&by_workload, "On time, by workload"))
-        .table(table(&by_size, "On time, by prompt tokens"))
+    });
+    Section::new(format!("Who is served{}", under(variant))).table(by_workload).table(by_size)
 }

@@ -2,15 +2,16 @@
 
 use askama::Template;
 
-use super::chart::{self, Chart};
+use super::chart;
+use super::chart::Chart;
 use super::document::{Block, Document, Section, Tone};
 
 /// The look that reports and the live page share.
 pub const BASE_STYLE: &str = include_str!("base.css");
 
 #[derive(Template)]
-#[template(path = "report.html")]
-struct Page<'a> {
+#[template(path = "html/report.html")]
+struct ReportPage<'a> {
     document: &'a Document,
     sections: Vec<&'a Section>,
     tone: &'static str,
@@ -18,14 +19,14 @@ struct Page<'a> {
     script: &'static str,
 }
 
-impl Page<'_> {
+impl ReportPage<'_> {
     fn svg(&self, chart: &Chart) -> String {
         chart::inline(chart)
     }
 }
 
 pub fn render(document: &Document) -> String {
-    let page = Page {
+    let page = ReportPage {
         document,
         sections: document.sections.iter().filter(|section| !section.blocks.is_empty()).collect(),
         tone: match document.verdict.tone {

@@ -1,22 +1,22 @@
 //! A plan's charts.
 
-use super::{cost_at, own_offer};
+use super::offer_label;
 use crate::report::chart::{Bar, Bars, Chart, Ink, Lines, Measure, Plot, Series, Slots, Style};
 use crate::report::numbers::{compact, usd};
-use crate::study::plan::{Costs, Offer, OfferKind, Plan, Size};
+use crate::study::plan::{Costs, Offer, OfferKind, Plan, Size, SizePoint};
 
 fn size_axis(plan: &Plan) -> Option<Slots> {
     let unit = match plan.curve.first()?.size.ptu {
         Some(_) => "size, in provisioned throughput units (PTU)",
         None => "quota, in tokens a minute (TPM)",
     };
-    let name = |size: Size| match cost_at(plan, size) {
-        Some(cost) if size.ptu.is_some() => format!("{size}, {} a month", usd(cost)),
-        _ => size.to_string(),
+    let name = |point: &SizePoint| match plan.cost_at(point) {
+        Some(cost) if point.size.ptu.is_some() => format!("{}, {} a month", point.size, usd(cost)),
+        _ => point.size.to_string(),
     };
     Some(Slots::at(
         unit,
-        plan.curve.iter().map(|point| (point.size.amount() as f64, name(point.size))).collect(),
+        plan.curve.iter().map(|point| (point.size.amount() as f64, name(point))).collect(),
     ))
 }
 
@@ -42,9 +42,9 @@ pub fn curve(plan: &Plan) -> Option<Chart> {
 }
 
 pub fn cost_curve(plan: &Plan) -> Option<Chart> {
-    let costs = plan.curve.iter().map(|point| cost_at(plan, point.size));
-    let offer = own_offer(plan)?;
-    let series = Series::new(offer.kind.label(), Ink::TEXT, Style::Line, costs);
+    let costs = plan.curve.iter().map(|point| plan.cost_at(point));
+    let offer = plan.own_offer()?;
+    let series = Series::new(offer_label(offer.kind), Ink::TEXT, Style::Line, costs);
     let plot = Lines::new(size_axis(plan)?, "USD a month", Measure::Usd, vec![series]);
     let note = match offer.kind {
         OfferKind::Standard => {
@@ -62,7 +62,7 @@ pub fn cost_chart(costs: &Costs) -> Option<Chart> {
         let ink = if offer.cheapest { Ink::TEXT } else { Ink::ADMITTED };
         Some(Bar {
             detail: format!("{size}: {} a month", usd(cost)),
-            ..Bar::new(offer.kind.label(), cost, ink, usd(cost))
+            ..Bar::new(offer_label(offer.kind), cost, ink, usd(cost))
         })
     };
     let plot =

@@ -1,46 +1,81 @@
 //! The report of `plan`.
 
 mod charts;
+mod reasons;
 mod verdict;
 
-use serde_json::Value;
+use charts::{cost_chart, cost_curve, curve};
+use reasons::{note, obstacle, offer_label};
+use serde_json::{Value, json};
+use verdict::key_figures;
 
 use super::chart::Ink;
 use super::csv::{Sheet, optional};
-use super::document::{Document, Section, Table};
-use super::numbers::{compact, grouped, or_dash, percent, usd};
-use super::{Report, assumptions, terminal};
-use crate::results::{Kind, PlanResults};
-use crate::study::plan::{Answer, Offer, OfferKind, Plan, Size};
-use charts::{cost_chart, cost_curve, curve};
-use verdict::{key_figures, verdict};
+use super::document::{Document, Row, Section, Statement, Table};
+use super::numbers::{compact, grouped, millis, or_dash, percent, usd};
+use super::{Report, Verdict, setup};
+use crate::store::ResultKind;
+use crate::study::plan::{MemberSize, Obstacle, Plan, PlanResults, Size, SizeAnswer};
 
 impl Report for PlanResults {
-    const KIND: Kind = Kind::Plan;
+    const KIND: ResultKind = ResultKind::Plan;
 
-    fn summary(&self) -> Value {
-        self.summary()
+    /// Each reason and note is there twice: as a sentence, and as data.
+    fn figures(&self) -> Value {
+        let (plan, mut summary) =
+            (&self.plan, setup::summary_head(&self.setup, self.plan.passed()));
+        if let (Value::Object(summary), Value::Object(figures)) = (&mut summary, json!(plan)) {
+            summary.extend(figures);
+        }
+        let mut explain = |place: String, reason: &Option<Obstacle>| {
+            if let Some(entry) = summary.pointer_mut(&place) {
+                (entry["why"], entry["reason"]) =
+                    (json!(reason), json!(reason.as_ref().map(obstacle)));
+            }
+        };
+        for (key, _, answers) in answer_lists(plan) {
+            answers
+                .iter()
+                .zip(0..)
+                .for_each(|(it, at)| explain(format!("/{key}/{at}"), &it.reason));
+        }
+        let offers = plan.costs.iter().flat_map(|costs| &costs.options);
+        offers.zip(0..).for_each(|(it, at)| explain(format!("/costs/options/{at}"), &it.reason));
+        if let Some(binding) = plan.recommended.as_ref().and_then(|it| it.binding.as_ref()) {
+            summary["recommended"]["binding"]["text"] = json!(reasons::binding(binding));
+        }
+        let words = |it| note(it, plan.from_flags);
+        summary["question"] = json!(plan.question.as_ref().map(words));
+        summary["notes"] = plan.notes.iter().map(words).collect();
+        summary["assumptions"] =
+            plan.notes.iter().map(|it| json!(Statement::new(it, words(it)))).collect();
+        summary
     }
 
-    fn terminal(&self, width: usize) -> String {
-        terminal::plan::render(&self.plan, width)
+    fn verdict(&self) -> Verdict {
+        verdict::of(&self.plan)
     }
 
     fn document(&self) -> Document {
-        let plan = &self.plan;
-        let mut sections = vec![sizes(plan), alternatives(plan), costs(plan)];
+        let (plan, load) = (&self.plan, self.plan.load);
+        let recurrence = load
+            .repeats_every
+            .map(|period| format!("repeats every {}", millis(period.as_millis_f64())));
         let load = format!(
-            "The load averages {} requests and {} tokens a minute, and {}.",
-            compact(plan.load.requests_per_minute),
-            compact(plan.load.tokens_per_minute),
-            plan.load.recurrence()
+            "The load averages {} requests and {} tokens a minute, and it {}.",
+            compact(load.requests_per_minute),
+            compact(load.tokens_per_minute),
+            recurrence.as_deref().unwrap_or("happens once")
         );
-        let notes = [load].into_iter().chain(plan.notes.iter().map(|note| plain(note)));
-        sections.extend(assumptions::closing_sections(&self.setup, notes.collect()));
+        let notes = [load].into_iter().chain(plan.notes.iter().map(|it| note(it, plan.from_flags)));
+        let mut sections = vec![pool(plan), sizes(plan), alternatives(plan), costs(plan)];
+        sections
+            .extend([Section::new("Notes").list(notes), setup::deployments(&self.setup).detail()]);
+        sections.extend(setup::closing_sections(&self.setup));
         Document {
             title: self.setup.name.clone(),
-            basis: assumptions::basis(&self.setup, "capacity plan"),
-            verdict: verdict(plan),
+            basis: setup::basis(&self.setup, "capacity plan"),
+            verdict: self.verdict(),
             key_figures: key_figures(plan),
             key_charts: curve(plan)
                 .into_iter()
@@ -55,7 +90,7 @@ impl Report for PlanResults {
             Sheet::new(["ptu", "tpm", "rpm", "on_time", "meets_targets", "monthly_cost_usd"]);
         for point in &self.plan.curve {
             let size = [point.size.ptu, point.size.tpm, point.size.rpm].map(optional);
-            let cost = optional(cost_at(&self.plan, point.size));
+            let cost = optional(self.plan.cost_at(point));
             sheet.row(size.into_iter().chain([
                 point.on_time.to_string(),
                 point.meets_targets.to_string(),
@@ -66,80 +101,70 @@ impl Report for PlanResults {
     }
 }
 
-/// Without the backticks that set off names in a terminal.
-fn plain(sentence: &str) -> String {
-    sentence.replace('`', "")
-}
-
-/// The way of paying that the recommendation is for.
-fn own_offer(plan: &Plan) -> Option<&Offer> {
-    let size = plan.recommended.as_ref()?.size;
-    let offers = plan.costs.as_ref()?.options.iter();
-    let same =
-        |offer: &&Offer| offer.size.is_some_and(|own| (own.ptu, own.tpm) == (size.ptu, size.tpm));
-    offers.filter(same).find(|offer| offer.kind != OfferKind::HourlyPtu)
-}
-
-/// USD a month. Reserved PTU costs by its size; Standard costs by the tokens, so the
-/// bill is known only for sizes that serve the load.
-fn cost_at(plan: &Plan, size: Size) -> Option<f64> {
-    let offer = own_offer(plan)?;
-    match offer.kind {
-        OfferKind::Standard => offer
-            .monthly_cost
-            .filter(|_| plan.curve.iter().any(|point| point.size == size && point.meets_targets)),
-        OfferKind::ReservedPtu => {
-            Some(offer.monthly_cost? * size.ptu? as f64 / offer.size?.ptu? as f64)
-        }
-        OfferKind::HourlyPtu | OfferKind::PtuWithSpillover => None,
-    }
-}
-
 fn sizes(plan: &Plan) -> Section {
     let mut curve = Table::new(["Size", "On time", "Targets", "Cost a month"]);
     for point in &plan.curve {
         let targets = if point.meets_targets { "met" } else { "missed" };
-        let cost = or_dash(cost_at(plan, point.size), usd);
+        let cost = or_dash(plan.cost_at(point), usd);
         curve.row([point.size.to_string(), percent(point.on_time), targets.to_owned(), cost]);
     }
-    let mut members = Table::new(["Deployment", "Has", "Needs"]);
-    for member in plan.recommended.iter().flat_map(|recommended| &recommended.members) {
-        members.row([
-            member.deployment.clone(),
-            member.current.to_string(),
-            member.size.to_string(),
-        ]);
-    }
-    Section::new("Sizes").table(members).table(curve).charts(cost_curve(plan))
+    Section::new("Sizes").table(curve).charts(cost_curve(plan)).detail()
 }
 
-fn needs(size: Option<Size>) -> String {
-    size.map_or_else(|| "no size is enough".to_owned(), |size| size.to_string())
+fn pool(plan: &Plan) -> Section {
+    let mut table = Table::new(["Deployment", "Has", "Needs", "RPM"]);
+    for MemberSize { deployment, size, current } in
+        plan.recommended.iter().flat_map(|it| &it.members)
+    {
+        table.row([
+            deployment.clone(),
+            current.to_string(),
+            size.to_string(),
+            or_dash(size.rpm, grouped),
+        ]);
+    }
+    Section::new("The pool").table(table)
+}
+
+/// Each with its key in `summary.json` and its heading.
+fn answer_lists(plan: &Plan) -> [(&str, &str, &[SizeAnswer]); 4] {
+    [
+        ("by_strategy", "Strategy", &plan.by_strategy),
+        ("by_burstiness", "Burstiness of the totals", &plan.by_burstiness),
+        ("by_limiter", "Limiter", &plan.by_limiter),
+        ("by_bucket_depth", "PTU bucket depth", &plan.by_bucket_depth),
+    ]
 }
 
 fn alternatives(plan: &Plan) -> Section {
+    let chosen = plan.recommended.as_ref().map(|recommended| recommended.size);
+    let cells = |name: String, size: Option<Size>| {
+        let differs = |(size, chosen): &(Size, Size)| {
+            size.ptu.is_some() == chosen.ptu.is_some() && size.amount() != chosen.amount()
+        };
+        let change = or_dash(size.zip(chosen).filter(differs), |(size, chosen)| {
+            format!("{:+.1}%", (size.amount() as f64 / chosen.amount() as f64 - 1.0) * 100.0)
+        });
+        [name, size.map_or("no size is enough".into(), |size| size.to_string()), change]
+    };
     let mut section = Section::new("What the answer depends on");
-    for (heading, answers) in [
-        ("Strategy", &plan.by_strategy),
-        ("Burstiness of the totals", &plan.by_burstiness),
-        ("Limiter", &plan.by_limiter),
-        ("PTU bucket depth", &plan.by_bucket_depth),
-    ] {
-        let mut table = Table::of_text([heading, "Needs"]);
-        for (index, answer) in answers.iter().enumerate().filter(|_| answers.len() > 1) {
-            let reason = |answer: &Answer| Some(format!(": {}", plain(answer.reason.as_ref()?)));
-            let cells =
-                [answer.name.clone(), needs(answer.size) + &reason(answer).unwrap_or_default()];
-            match heading {
-                "Strategy" => table.inked_row(Ink::strategy(index), cells),
-                _ => table.row(cells),
-            }
+    for (key, heading, answers) in answer_lists(plan).into_iter().filter(|list| list.2.len() > 1) {
+        let mut table = Table::new([heading, "Needs", "Change"]);
+        for (index, answer) in answers.iter().enumerate() {
+            let ink = (key == "by_strategy").then(|| Ink::strategy(index));
+            table.rows.push(Row { ink, cells: cells(answer.name.clone(), answer.size).into() });
         }
-        section = section.table(table);
+        // The verdict has the first strategy's reason.
+        let others = answers.iter().skip(usize::from(chosen.is_none()));
+        let reasons =
+            others.filter_map(|it| Some(format!("{}: {}", it.name, obstacle(it.reason.as_ref()?))));
+        section = section.table(table.without_empty_columns()).list(reasons);
     }
-    let mut caps = Table::new(["max_tokens", "Needs", "Replies cut short"]);
+    let mut caps = Table::new(["max_tokens", "Needs", "Change", "Replies cut short"]);
     for cap in &plan.by_max_tokens {
-        caps.row([grouped(cap.max_tokens), needs(cap.size), percent(cap.cut_share)]);
+        caps.row(
+            cells(grouped(cap.max_tokens), cap.size).into_iter().chain([percent(cap.cut_share)]),
+        );
     }
     section.table(caps)
 }
@@ -149,16 +174,25 @@ fn costs(plan: &Plan) -> Section {
     let mut table = Table::new(["Option", "Size", "A month", "Spills over"]);
     let mut notes = Vec::new();
     for offer in &costs.options {
-        let label = offer.kind.label();
+        let label = offer_label(offer.kind);
         table.row([
             format!("{label}{}", if offer.cheapest { " (cheapest)" } else { "" }),
             or_dash(offer.size, |size| size.to_string()),
-            or_dash(offer.monthly_cost, usd),
+            or_dash(offer.size, |_| offer.monthly_cost.map_or("unknown".into(), usd)),
             or_dash(offer.spilled_share, percent),
         ]);
-        notes.extend(offer.reason.iter().map(|why| format!("{label}: {}", plain(why))));
+        notes.extend(offer.reason.iter().map(|why| format!("{label}: {}", obstacle(why))));
     }
-    notes.extend(costs.break_even_sentence());
+    notes.extend(costs.ptu_utilization.zip(costs.break_even_utilization).map(|(used, even)| {
+        let verdict = match even > 1.0 {
+            true => format!(
+                "would break even at {:.0}% utilization, so at these prices it never does",
+                even * 100.0
+            ),
+            false => format!("breaks even at {} utilization over the month", percent(even)),
+        };
+        format!("Reserved PTU {verdict}. This load would use {}.", percent(used))
+    }));
     let basis = format!(
         "For {} active hours a month, at illustrative prices of {}.",
         costs.active_hours, costs.prices_as_of

@@ -1,96 +1,145 @@
 //! The first page of a plan's report.
 
-use std::cmp::Ordering;
-
+use serde_json::json;
 use throttlelab_mock::catalog::HOURS_PER_MONTH;
 
-use super::{own_offer, plain};
-use crate::report::assumptions;
-use crate::report::document::{Advice, KeyFigure, Tone, Verdict, clipped, quoted};
+use super::{offer_label, reasons};
+use crate::report::document::{Action, KeyFigure, Statement, Tone, Verdict};
 use crate::report::numbers::{compact, grouped, millis, percent, usd};
-use crate::study::plan::{Plan, Recommendation, Size};
+use crate::report::text::{clipped, if_any, listed, quoted};
+use crate::study::plan::{
+    Conclusion, Confirmation, Headroom, Plan, PlanAdvice, PlanFinding, PlanStatus, Size, SizePoint,
+};
 
-/// A lower cap is worth advising when it cuts no more than this share of replies.
-const TOLERABLE_CUT: f64 = 0.01;
-
-pub fn verdict(plan: &Plan) -> Verdict {
-    let name = quoted(&plan.deployment);
-    let targets = format!("The targets: {}.", clipped(&plan.targets.join(", "), 200));
-    let mut findings = vec![targets];
-    let (tone, status, headline) =
-        match (&plan.recommended, plan.by_strategy.first(), &plan.headroom) {
-            (Some(recommended), ..) => {
-                findings.extend(plan.findings().iter().map(|finding| plain(finding)));
-                let needs = format!("{name} needs {} to meet its targets.", recommended.size);
-                match plan.current {
-                    Some(now) if now.amount() >= recommended.size.amount() => {
-                        (Tone::Good, "Enough capacity", format!("{needs} It has {now}."))
-                    }
-                    Some(now) => {
-                        (Tone::Caution, "More capacity needed", format!("{needs} It has {now}."))
-                    }
-                    None => (Tone::Neutral, "Capacity plan", needs),
-                }
-            }
-            (None, Some(first), _) => {
-                findings.extend(first.reason.as_deref().map(plain).map(assumptions::sentence));
-                let headline =
-                    format!("No size of {name} meets the targets with {}.", quoted(&first.name));
-                (Tone::Bad, "Capacity will not help", headline)
-            }
-            (None, None, Some(headroom)) if headroom.load_factor >= 1.0 => {
-                (Tone::Good, "Enough capacity", plain(&headroom.sentence()))
-            }
-            (None, None, headroom) => {
-                let headline = headroom.as_ref().map(|headroom| plain(&headroom.sentence()));
-                (Tone::Bad, "Too little capacity", headline.unwrap_or_default())
-            }
-        };
-    Verdict { tone, status: status.to_owned(), headline, findings, advice: advice(plan) }
+pub fn of(plan: &Plan) -> Verdict {
+    let (Conclusion { status, findings, advice }, name) =
+        (plan.conclusion(), quoted(&plan.deployment));
+    let (tone, label) = match status {
+        PlanStatus::EnoughCapacity => (Tone::Good, "Enough capacity"),
+        PlanStatus::MoreCapacityNeeded => (Tone::Caution, "More capacity needed"),
+        PlanStatus::Sized => (Tone::Neutral, "Capacity plan"),
+        PlanStatus::CapacityWillNotHelp => (Tone::Bad, "Capacity will not help"),
+        PlanStatus::TooLittleCapacity => (Tone::Bad, "Too little capacity"),
+    };
+    let has = if_any(plan.current, |now| format!(" It has {now}."));
+    let headline = match (&plan.recommended, plan.by_strategy.first()) {
+        (Some(needed), _) => format!("{name} needs {} to meet its targets.{has}", needed.size),
+        (None, Some(first)) => {
+            format!("No size of {name} meets the targets with {}.", quoted(&first.name))
+        }
+        (None, None) => if_any(plan.headroom.as_ref(), headroom),
+    };
+    Verdict {
+        tone,
+        label: label.to_owned(),
+        status: json!(status),
+        cause: plan.recommended.as_ref().and_then(|needed| needed.binding.as_ref()?.cause),
+        headline,
+        findings: findings.into_iter().map(|it| Statement::new(it, finding(plan, it))).collect(),
+        advice: advice.into_iter().map(|it| action(plan, it)).collect(),
+    }
 }
 
-fn advice(plan: &Plan) -> Vec<Advice> {
-    let needed = plan.recommended.as_ref().map(|recommended| recommended.size);
-    let is_smaller = |size: &Size| needed.is_none_or(|needed| size.amount() < needed.amount());
-    let mut advice: Vec<Advice> =
-        plan.recommended.iter().filter_map(|it| resize(plan, it)).collect();
-
-    let others =
-        plan.by_strategy.iter().skip(1).filter_map(|answer| Some((answer.size?, &answer.name)));
-    let leanest = others.filter(|(size, _)| is_smaller(size)).min_by_key(|(size, _)| size.amount());
-    advice.extend(leanest.map(|(size, name)| {
-        let detail = format!(
-            "With that strategy, {size} meets the targets. It costs a change to the client."
-        );
-        Advice::new(format!("Consider {}.", quoted(name)), detail)
-    }));
-
-    let caps = plan.by_max_tokens.iter().filter(|cap| cap.cut_share <= TOLERABLE_CUT);
-    let caps = caps.filter_map(|cap| Some((cap.size.filter(is_smaller)?, cap)));
-    advice.extend(caps.min_by_key(|(size, cap)| (size.amount(), u64::MAX - cap.max_tokens)).map(
-        |(size, cap)| {
-            Advice::new(
-                format!("Consider a max_tokens of {}.", grouped(cap.max_tokens)),
-                format!(
-                    "Then {size} is enough, and {} of replies are cut short.",
-                    percent(cap.cut_share)
-                ),
+fn finding(plan: &Plan, finding: PlanFinding) -> String {
+    match finding {
+        PlanFinding::Targets { targets } => {
+            format!("The targets: {}.", clipped(&targets.join(", "), 200))
+        }
+        PlanFinding::Question(question) => reasons::note(question, plan.from_flags),
+        PlanFinding::NoSize(obstacle) => reasons::obstacle(obstacle),
+        PlanFinding::Confirmed(Confirmation { seeds, confidence, pass_rate }) => {
+            let (confidence, passing) = (confidence * 100.0, (pass_rate * 100.0).floor());
+            format!(
+                "It passed on all {seeds} seeds that the search never saw, so with {confidence:.0}% confidence at least {passing:.0}% of runs pass."
             )
-        },
-    ));
+        }
+        PlanFinding::Binding(binding) => reasons::binding(binding),
+        PlanFinding::SmallestSold => "It is the smallest size that can be bought.".to_owned(),
+        PlanFinding::Range { least, cautious, burstiness } => format!(
+            "Totals hide bursts, so the need lies in a range: from {least} for smooth traffic to {cautious} at burstiness {burstiness}. This is the cautious end; a request log would narrow it."
+        ),
+        PlanFinding::Formula(SizePoint { size, on_time, meets_targets }) => {
+            let source = match size.ptu {
+                Some(_) => "Microsoft's formula, which multiplies averages,",
+                None => "Multiplying averages, as Microsoft's formula does,",
+            };
+            let verdict = if meets_targets { "meets" } else { "misses" };
+            format!(
+                "{source} gives {size}: {} on time, which {verdict} the targets.",
+                percent(on_time)
+            )
+        }
+        PlanFinding::Headroom(room) => headroom(room),
+        PlanFinding::Moves { moves } => {
+            let amount = |tpm| Size { tpm: Some(tpm), ..Size::default() };
+            let moves =
+                moves.iter().map(|it| format!("{} from {} to {}", amount(it.tpm), it.from, it.to));
+            format!("Moving spare TPM is enough, with no new quota: {}.", listed(moves))
+        }
+    }
+}
 
-    let offers = plan.costs.iter().flat_map(|costs| &costs.options);
-    let cheapest = offers
-        .filter(|offer| offer.cheapest && Some(offer.kind) != own_offer(plan).map(|own| own.kind));
-    advice.extend(cheapest.filter_map(|offer| {
-        let detail = format!(
-            "{} meets the same targets for about {} a month, the least of the options.",
-            offer.size?,
-            usd(offer.monthly_cost?)
+fn headroom(room: &Headroom) -> String {
+    let (size, factor) = (room.size, compact(room.load_factor));
+    let Some(target) = &room.limited_by else {
+        return format!(
+            "{size} carries at least {factor} times the load, the most that was tried."
         );
-        Some(Advice::new(format!("Consider {}.", offer.kind.label()), detail))
-    }));
-    advice
+    };
+    let until =
+        format!("{} requests a minute, before {target} fails.", compact(room.requests_per_minute));
+    match (room.load_factor * 100.0 + 1e-9).floor() {
+        _ if room.load_factor == 0.0 => {
+            format!("{size} misses {target} however light the load is.")
+        }
+        percent @ ..100.0 => format!("{size} carries only {percent}% of the load, {until}"),
+        100.0 => format!("{size} has no headroom: {target} can fail once the load grows by 1%."),
+        300.0.. => format!("{size} carries {factor} times the load, {until}"),
+        percent => format!("At {size} the load can grow by {}%, to {until}", percent - 100.0),
+    }
+}
+
+fn action(plan: &Plan, advice: PlanAdvice) -> Action {
+    let name = quoted(&plan.deployment);
+    let bill =
+        |size: Size| match (size.ptu, plan.own_offer().and_then(|own| own.monthly_cost).map(usd)) {
+            (Some(_), Some(bill)) => {
+                format!("It comes to about {bill} a month, however much of it is used.")
+            }
+            (Some(_), None) => "PTUs are paid for even when idle.".to_owned(),
+            (None, Some(bill)) => format!(
+                "Quota itself is free; the tokens come to about {bill} a month{}.",
+                running_time(plan)
+            ),
+            (None, None) => "Quota itself is free, as only tokens are billed.".to_owned(),
+        };
+    let (action, detail) = match advice {
+        PlanAdvice::AskFor { size } => (format!("Ask for {size}."), bill(size)),
+        PlanAdvice::Raise { size } => (format!("Raise {name} to {size}."), bill(size)),
+        PlanAdvice::Shrink { size } => (format!("{name} can shrink to {size}."), bill(size)),
+        PlanAdvice::Keep { size } => (
+            format!("Keep {name} as it is, unless its spare quota is needed elsewhere."),
+            bill(size),
+        ),
+        PlanAdvice::SwitchStrategy { strategy, size } => (
+            format!("Consider {}.", quoted(strategy)),
+            format!(
+                "With that strategy, {size} meets the targets. It costs a change to the client."
+            ),
+        ),
+        PlanAdvice::LowerMaxTokens { max_tokens, size, cut_share } => (
+            format!("Consider a max_tokens of {}.", grouped(max_tokens)),
+            format!("Then {size} is enough, and {} of replies are cut short.", percent(cut_share)),
+        ),
+        PlanAdvice::CheaperOffer { offer, size, monthly_cost } => (
+            format!("Consider {}.", offer_label(offer)),
+            format!(
+                "{size} meets the same targets for about {} a month, the least of the options.",
+                usd(monthly_cost)
+            ),
+        ),
+    };
+    Action::new(advice, action, detail)
 }
 
 /// Empty for a load that runs all month.
@@ -101,35 +150,6 @@ fn running_time(plan: &Plan) -> String {
         }
         _ => String::new(),
     }
-}
-
-fn resize(plan: &Plan, recommended: &Recommendation) -> Option<Advice> {
-    let size = recommended.size;
-    let bill = own_offer(plan).and_then(|offer| offer.monthly_cost).map(usd);
-    let detail = match (size.ptu, bill) {
-        (Some(_), Some(bill)) => {
-            format!("It comes to about {bill} a month, however much of it is used.")
-        }
-        (Some(_), None) => "PTUs are paid for even when idle.".to_owned(),
-        (None, Some(bill)) => {
-            format!(
-                "Quota itself is free; the tokens come to about {bill} a month{}.",
-                running_time(plan)
-            )
-        }
-        (None, None) => "Quota itself is free, as only tokens are billed.".to_owned(),
-    };
-    let name = quoted(&plan.deployment);
-    let action = match plan.current.map(|now| now.amount().cmp(&size.amount())) {
-        None => format!("Ask for {size}."),
-        Some(Ordering::Less) => format!("Raise {name} to {size}."),
-        Some(Ordering::Greater) if size.ptu.is_some() => format!("{name} can shrink to {size}."),
-        Some(Ordering::Greater) => {
-            format!("Keep {name} as it is, unless its spare quota is needed elsewhere.")
-        }
-        Some(Ordering::Equal) => return None,
-    };
-    Some(Advice::new(action, detail))
 }
 
 pub fn key_figures(plan: &Plan) -> Vec<KeyFigure> {
@@ -143,7 +163,7 @@ pub fn key_figures(plan: &Plan) -> Vec<KeyFigure> {
         let note = "on the hardest seed of the search".to_owned();
         figures.push(KeyFigure::new("On time", percent(recommended.on_time), note));
     }
-    figures.extend(own_offer(plan).and_then(|offer| offer.monthly_cost).map(|cost| {
+    figures.extend(plan.own_offer().and_then(|offer| offer.monthly_cost).map(|cost| {
         KeyFigure::new(
             "Cost",
             usd(cost),

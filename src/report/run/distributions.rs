@@ -1,11 +1,13 @@
 //! Histograms, and latency by percentile.
 
-use super::view::{Run, View};
+use super::tables;
+use super::view::View;
 use crate::metrics::{Durations, MOST_ATTEMPTS_SHOWN, Tally};
 use crate::report::buckets::Buckets;
-use crate::report::chart::{Chart, Lines, Measure, Plot, Series, Slots, Style};
+use crate::report::chart::{Chart, Ink, Lines, Measure, Plot, Series, Slots, Style, TextPlot};
 use crate::report::document::Section;
 use crate::report::numbers::millis;
+use crate::study::diagnosis::StrategyRun;
 
 const MOST_BUCKETS: usize = 16;
 /// More strategies than this make columns too thin, so they are drawn as lines.
@@ -22,10 +24,20 @@ const PERCENTILES: [(f64, &str); 9] = [
     (1.0, "max"),
 ];
 
-fn counts_plot(view: &View, x: Slots, counted: &str, counts: impl Fn(&Run) -> Vec<u64>) -> Plot {
+fn counts_plot(
+    view: &View,
+    x: Slots,
+    counted: &str,
+    counts: impl Fn(&StrategyRun) -> Vec<u64>,
+) -> Plot {
     let style = if view.runs.len() <= MOST_COLUMNS { Style::Columns } else { Style::Line };
     let series = view.charted().iter().map(|run| {
-        Series::new(run.name, run.ink, style, counts(run).into_iter().map(|count| count as f64))
+        Series::new(
+            run.name,
+            Ink::strategy(run.index),
+            style,
+            counts(run).into_iter().map(|count| count as f64),
+        )
     });
     let series = series.filter(|series| !series.is_blank()).collect();
     Plot::Lines(Lines::new(x, counted, Measure::Count, series))
@@ -54,9 +66,9 @@ fn by_percentile(view: &View) -> Option<Chart> {
     let series = served.map(|run| {
         Series::new(
             run.name,
-            run.ink,
+            Ink::strategy(run.index),
             Style::Line,
-            PERCENTILES.map(|(share, _)| run.latency_ms(share)),
+            PERCENTILES.map(|(share, _)| run.total.latency.quantile_ms(share)),
         )
     });
     let x = Slots::named(
@@ -73,14 +85,18 @@ pub fn latency(view: &View) -> Section {
         return Section::new("Latency")
             .paragraph("No request succeeded, so there is no latency to show.");
     };
-    let latency = histogram(view, "latency", "Latency", "requests", |tally| &tally.latency);
+    let latency =
+        histogram(view, "latency", "Latency of requests that succeeded", "requests", |tally| {
+            &tally.latency
+        });
+    let latency = latency.map(|chart| Chart { as_text: Some(TextPlot::Histogram), ..chart });
     let first_token =
         histogram(view, "first-token", "Time to the first token", "requests", |tally| {
             &tally.first_token
         });
     Section::new("Latency")
         .paragraph("From a request's arrival to its success, with every wait and retry. Failed requests have no latency, so a strategy that gives up early can look fast.")
-        .charts([latency, Some(percentiles), first_token].into_iter().flatten())
+        .charts([latency, Some(percentiles), first_token].into_iter().flatten()).table(tables::waits(view))
 }
 
 fn attempts(view: &View) -> Option<Chart> {
@@ -90,7 +106,7 @@ fn attempts(view: &View) -> Option<Chart> {
     let name =
         |attempts| format!("{attempts}{}", if attempts == MOST_ATTEMPTS_SHOWN { "+" } else { "" });
     let x = Slots::named("attempts made", (least..=most).map(name).collect());
-    let counts = |run: &Run| {
+    let counts = |run: &StrategyRun| {
         let made = &run.total.attempts_per_request;
         (least..=most).map(|attempts| made.get(attempts).copied().unwrap_or(0)).collect()
     };

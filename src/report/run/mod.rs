@@ -1,95 +1,70 @@
 //! The report of `run`. `compare` draws its first seed with the same parts.
 
-pub(super) mod advice;
-pub(super) mod distributions;
-pub(super) mod findings;
-mod generator;
+mod distributions;
+pub(super) mod first_page;
 pub(super) mod over_time;
 pub(super) mod series;
 pub(super) mod tables;
-pub(super) mod totals;
-pub(super) mod verdict;
+mod totals;
 pub(super) mod view;
 
-use serde_json::Value;
-
-use super::csv::Sheet;
-use super::document::{Document, Section, Tone, Verdict};
-use super::junit::Case;
-use super::{Report, assumptions, prediction, terminal};
-use crate::results::{Kind, RunResults};
+use serde_json::{Value, json};
 use view::View;
 
-impl RunResults {
-    fn view(&self) -> View<'_> {
-        View::new(&self.setup, &self.strategies)
-    }
-
-    fn verdict_of(&self, view: &View) -> Verdict {
-        let mut verdict = verdict::of(view, &self.checks);
-        verdict.findings.extend(prediction::finding(self));
-        if let Some(shard) = self.live.as_ref().and_then(|live| live.shard) {
-            let note = "throttlelab report merges the shards and judges the targets";
-            verdict.findings.insert(0, format!("This is shard {shard} alone; {note}."));
-        }
-        if let Some(problem) = self.problem() {
-            (verdict.tone, verdict.status) = (Tone::Bad, "Not a full run".to_owned());
-            verdict.findings.insert(0, format!("Do not rely on these figures: {problem}."));
-        }
-        verdict
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        self.verdict_of(&self.view())
-    }
-}
+use super::csv::Sheet;
+use super::document::{Document, Section, TestResult, Verdict};
+use super::{Report, checks, diagnosis, setup};
+use crate::run::RunResults;
+use crate::store::ResultKind;
+use crate::study::diagnosis::Diagnosis;
 
 impl Report for RunResults {
-    const KIND: Kind = Kind::Run;
+    const KIND: ResultKind = ResultKind::Run;
 
-    fn summary(&self) -> Value {
-        self.summary()
+    fn figures(&self) -> Value {
+        let mut summary = setup::summary_head(&self.setup, self.passed());
+        summary["load"] = json!(self.setup.load());
+        summary["checks"] = checks::summary(&self.checks);
+        summary["strategies"] = json!(self.summaries());
+        if let Some(live) = &self.live {
+            summary["problem"] = json!(live.problem);
+            summary["shard"] = json!(live.shard);
+            summary["predictions"] = json!(live.predictions);
+        }
+        summary
     }
 
-    fn terminal(&self, width: usize) -> String {
-        terminal::run::render(self, width)
+    fn verdict(&self) -> Verdict {
+        diagnosis::verdict(&Diagnosis::of_run(self), &self.setup, "")
     }
 
     fn document(&self) -> Document {
-        let view = self.view();
-        let mut sections = vec![
-            Section::of_cases("Targets", "Strategy", &self.cases()),
-            tables::strategies(&view),
-            prediction::section(self),
-        ];
+        let view = View::new(&self.setup, &self.strategies);
+        let mut sections =
+            vec![checks::section("Strategy", self.tests()), tables::strategies(&view)];
+        sections.extend(self.live.iter().map(|live| tables::predictions(&live.predictions)));
         sections.extend(details(&view));
-        sections.push(generator::section(self));
-        sections.extend(assumptions::closing_sections(&self.setup, Vec::new()));
+        sections.extend([tables::generator_lag(&view), setup::deployments(&self.setup)]);
+        sections.extend(setup::closing_sections(&self.setup));
         Document {
             title: self.setup.name.clone(),
-            basis: assumptions::basis(&self.setup, &format!("seed {}", self.setup.seed)),
-            verdict: self.verdict_of(&view),
-            key_figures: verdict::key_figures(&view),
+            basis: setup::basis(&self.setup, &format!("seed {}", self.setup.seed)),
+            verdict: self.verdict(),
+            key_figures: first_page::key_figures(&view),
             key_charts: totals::outcomes(&view)
                 .into_iter()
-                .chain(verdict::evidence(&view))
+                .chain(first_page::evidence(&view))
                 .collect(),
             sections,
         }
     }
 
-    fn cases(&self) -> Vec<Case> {
-        let incomplete = self.problem().map(|problem| Case {
-            group: "run".to_owned(),
-            name: "the run is complete".to_owned(),
-            passed: false,
-            found: problem.to_owned(),
-        });
-        incomplete.into_iter().chain(self.checks.iter().map(Case::from)).collect()
+    fn tests(&self) -> Vec<TestResult> {
+        checks::results("run", self.problem(), &self.checks)
     }
 
     fn series(&self) -> Option<Sheet> {
-        Some(series::sheet(&self.view()))
+        Some(series::sheet(&View::new(&self.setup, &self.strategies)))
     }
 }
 

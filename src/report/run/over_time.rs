@@ -1,16 +1,19 @@
 //! Charts of a run as it went.
 
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
 use throttlelab_mock::service::FaultKind;
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::Cause;
 
 use super::tables;
-use super::view::{Deployment, MOST_DEPLOYMENTS, MOST_STRATEGIES, Run, View};
+use super::view::{MOST_DEPLOYMENTS, MOST_STRATEGIES, View};
 use crate::metrics::{Bin, LimiterBin};
-use crate::report::chart::{Chart, Ink, Lines, Measure, Plot, Series, Style};
-use crate::report::document::{Section, quoted};
+use crate::report::chart::{Chart, Ink, Lines, Measure, Plot, Series, Style, TextPlot};
+use crate::report::diagnosis::cause_label;
+use crate::report::document::Section;
 use crate::report::numbers::millis;
-use crate::results::Mode;
+use crate::report::text::quoted;
+use crate::run::Mode;
+use crate::study::diagnosis::{DeploymentRun, StrategyRun};
 
 fn span(time: Time) -> String {
     millis(time.as_millis_f64())
@@ -21,7 +24,7 @@ fn rate_unit(view: &View) -> (f64, &'static str) {
     if view.step < Time::MINUTE { (1.0, "a second") } else { (60.0, "a minute") }
 }
 
-fn rates(view: &View, run: &Run, count: impl Fn(&Bin) -> u64) -> Vec<f64> {
+fn rates(view: &View, run: &StrategyRun, count: impl Fn(&Bin) -> u64) -> Vec<f64> {
     let scale = rate_unit(view).0 / view.step.as_secs_f64();
     let rate = |bins: &[Bin]| bins.iter().map(&count).sum::<u64>() as f64 * scale;
     view.by_step(run, run.bins()).map(rate).collect()
@@ -29,7 +32,7 @@ fn rates(view: &View, run: &Run, count: impl Fn(&Bin) -> u64) -> Vec<f64> {
 
 fn busiest_minutes(
     view: &View,
-    run: &Run,
+    run: &StrategyRun,
     deployment: usize,
     tokens: fn(&LimiterBin) -> u64,
 ) -> Vec<Option<f64>> {
@@ -37,10 +40,10 @@ fn busiest_minutes(
     view.by_step(run, &by_bin).map(|step| step.iter().copied().reduce(f64::max)).collect()
 }
 
-fn each_strategy(view: &View, values: impl Fn(&Run) -> Vec<Option<f64>>) -> Vec<Series> {
+fn each_strategy(view: &View, values: impl Fn(&StrategyRun) -> Vec<Option<f64>>) -> Vec<Series> {
     view.charted()
         .iter()
-        .map(|run| Series::new(run.name, run.ink, Style::Line, values(run)))
+        .map(|run| Series::new(run.name, Ink::strategy(run.index), Style::Line, values(run)))
         .collect()
 }
 
@@ -64,7 +67,7 @@ fn side_by_side(id: &str, charts: impl Iterator<Item = Option<Chart>>) -> Vec<Ch
     charts
 }
 
-pub fn traffic(view: &View, run: &Run) -> Chart {
+pub fn traffic(view: &View, run: &StrategyRun) -> Chart {
     let failed = |bin: &Bin| bin.attempts.saturating_sub(bin.served + bin.throttled_by.total());
     let mut series = vec![
         Series::new("new requests", Ink::TEXT, Style::Steps, rates(view, run, |bin| bin.offered)),
@@ -90,14 +93,14 @@ pub fn traffic(view: &View, run: &Run) -> Chart {
         plot.series.push(level_line(view, "request limit", limit));
     }
     let title = format!("Requests and retries{}", view.with(run));
-    Chart { ink: Some(run.ink), ..Chart::new("traffic", title, Plot::Lines(plot)) }
+    Chart { ink: Some(Ink::strategy(run.index)), ..Chart::new("traffic", title, Plot::Lines(plot)) }
 }
 
 /// The limit as it stood in each step, since Azure may lower it for a time.
-fn token_limits(view: &View, run: &Run, deployment: &Deployment) -> Option<Vec<f64>> {
+fn token_limits(view: &View, run: &StrategyRun, deployment: &DeploymentRun) -> Option<Vec<f64>> {
     let configured = deployment.token_limit()?;
     let faults = &deployment.info.faults;
-    let may_fall = faults.iter().any(|fault| fault.settings().kind == FaultKind::ReducedLimit);
+    let may_fall = faults.iter().any(|fault| fault.kind == FaultKind::ReducedLimit);
     let may_change = may_fall || view.setup.mode == Mode::Live;
     let mut limit = configured;
     let in_step = |bins: &[Bin]| {
@@ -108,7 +111,7 @@ fn token_limits(view: &View, run: &Run, deployment: &Deployment) -> Option<Vec<f
     Some(view.by_step(run, run.bins()).map(in_step).collect())
 }
 
-fn token_axis(run: &Run) -> String {
+fn token_axis(run: &StrategyRun) -> String {
     match run.width() {
         width if width > Time::MINUTE => format!("tokens a minute, averaged over {}", span(width)),
         _ => "tokens in the past minute".to_owned(),
@@ -116,7 +119,7 @@ fn token_axis(run: &Run) -> String {
 }
 
 /// What the load asked for, with the part above the limit in red.
-pub fn demand(view: &View, run: &Run, deployment: &Deployment) -> Option<Chart> {
+pub fn demand(view: &View, run: &StrategyRun, deployment: &DeploymentRun) -> Option<Chart> {
     let limits =
         token_limits(view, run, deployment).filter(|_| deployment.limiter.offered_charge > 0)?;
     let asked = busiest_minutes(view, run, deployment.index, |limiter| limiter.offered_charge);
@@ -135,7 +138,7 @@ pub fn demand(view: &View, run: &Run, deployment: &Deployment) -> Option<Chart> 
     series.retain(|series| !series.is_blank());
     series.push(Series::new("limit", Ink::LIMIT, Style::Steps, limits));
     let plot = Lines::new(view.time_axis(), token_axis(run), Measure::Number, series);
-    let title = format!("What the load asked of {}", deployment.name());
+    let title = format!("What the load asked of {}", quoted(&deployment.info.name));
     let note = if run.width() > Time::MINUTE {
         "Tokens as the limiter charges them. Averages hide the single minutes that went over the line."
     } else {
@@ -144,7 +147,7 @@ pub fn demand(view: &View, run: &Run, deployment: &Deployment) -> Option<Chart> 
     Some(Chart::new("demand", title, Plot::Lines(plot)).note(note))
 }
 
-fn admitted_tokens(view: &View, first: &Run, deployment: &Deployment) -> Option<Chart> {
+fn admitted_tokens(view: &View, first: &StrategyRun, deployment: &DeploymentRun) -> Option<Chart> {
     let index = deployment.index;
     let mut series = each_strategy(view, |run| {
         busiest_minutes(view, run, index, |limiter| limiter.charged_tokens)
@@ -166,7 +169,7 @@ fn admitted_tokens(view: &View, first: &Run, deployment: &Deployment) -> Option<
             "Tokens as the limiter charges them. A minute that spans two of its windows, or draws on a full bucket, can pass the limit."
         }
     };
-    let title = format!("Tokens admitted by {}", deployment.name());
+    let title = format!("Tokens admitted by {}", quoted(&deployment.info.name));
     Some(Chart::new(format!("tokens-{}", index + 1), title, Plot::Lines(plot)).note(note))
 }
 
@@ -192,16 +195,16 @@ fn level(
     Some(Chart::new(format!("{id}-{}", deployment + 1), title, Plot::Lines(plot)))
 }
 
-pub fn token_level(view: &View, deployment: &Deployment) -> Option<Chart> {
+pub fn token_level(view: &View, deployment: &DeploymentRun) -> Option<Chart> {
     let what =
         if deployment.info.provisioned.is_some() { "PTU utilization" } else { "Token limiter" };
-    let title = format!("{what} of {}", deployment.name());
+    let title = format!("{what} of {}", quoted(&deployment.info.name));
     level(view, deployment.index, "token-level", title, |limiter| limiter.token_level)
 }
 
 fn charted_deployments<'a>(
     view: &'a View,
-) -> impl Iterator<Item = (&'a Run<'a>, &'a Deployment<'a>)> {
+) -> impl Iterator<Item = (&'a StrategyRun<'a>, &'a DeploymentRun<'a>)> {
     let first = view.runs.first().into_iter();
     first.flat_map(|run| run.deployments.iter().take(MOST_DEPLOYMENTS).map(move |own| (run, own)))
 }
@@ -240,7 +243,7 @@ fn queue_depth(view: &View) -> Option<Chart> {
 
 pub fn limiters(view: &View) -> Section {
     let charts = charted_deployments(view).flat_map(|(_, deployment)| {
-        let title = format!("Request limiter of {}", deployment.name());
+        let title = format!("Request limiter of {}", quoted(&deployment.info.name));
         let requests =
             level(view, deployment.index, "request-level", title, |own| own.request_level);
         token_level(view, deployment).into_iter().chain(requests)
@@ -254,19 +257,33 @@ pub fn limiters(view: &View) -> Section {
 }
 
 pub fn refusals(view: &View) -> Section {
-    let by_cause = |run: &Run| {
+    let by_cause = |run: &StrategyRun| {
         let causes = Cause::ALL.into_iter().filter(|&cause| run.total.throttled_by[cause] > 0);
         let series = causes.map(|cause| {
             let rates = rates(view, run, |bin| bin.throttled_by[cause]);
-            Series::new(tables::cause_label(cause), Ink::cause(cause), Style::Stacked, rates)
+            Series::new(cause_label(cause), Ink::cause(cause), Style::Stacked, rates)
         });
         let label = format!("429s {}", rate_unit(view).1);
         let plot = Lines::new(view.time_axis(), label, Measure::Number, series.collect());
         let title = format!("429s by cause with {}", quoted(run.name));
-        (!plot.series.is_empty())
-            .then(|| Chart { ink: Some(run.ink), ..Chart::new("", title, Plot::Lines(plot)) })
+        (!plot.series.is_empty()).then(|| Chart {
+            ink: Some(Ink::strategy(run.index)),
+            ..Chart::new("", title, Plot::Lines(plot))
+        })
     };
-    Section::new("Refusals")
-        .table(tables::causes(view))
-        .charts(side_by_side("refusals", view.charted().iter().map(by_cause)))
+    Section::new("Refusals").table(tables::causes(view)).charts(
+        all_refusals(view)
+            .into_iter()
+            .chain(side_by_side("refusals", view.charted().iter().map(by_cause))),
+    )
+}
+
+pub fn all_refusals(view: &View) -> Option<Chart> {
+    let refused = |run: &StrategyRun| rates(view, run, |bin| bin.throttled_by.total());
+    let series = each_strategy(view, |run| refused(run).into_iter().map(Some).collect());
+    let label = format!("refusals {}", rate_unit(view).1);
+    let plot = Lines::new(view.time_axis(), label, Measure::Number, series);
+    let as_text = Some(TextPlot::Timeline);
+    (plot.highest() > 0.0)
+        .then(|| Chart { as_text, ..Chart::new("refusals", "429s over time", Plot::Lines(plot)) })
 }

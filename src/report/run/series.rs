@@ -1,14 +1,15 @@
 //! A run's timeline as CSV, with a row for each strategy and bin.
 
-use throttlelab_mock::wire::Cause;
+use throttlelab_core::wire::Cause;
 
 use super::view::View;
 use crate::metrics::{Bin, LimiterBin};
-use crate::report::csv::{self, Sheet, optional};
+use crate::report::csv;
+use crate::report::csv::{Sheet, optional};
 
-type Column<T> = (&'static str, fn(&T) -> String);
+type CsvColumn<T> = (&'static str, fn(&T) -> String);
 
-const TOTALS: [Column<Bin>; 7] = [
+const TOTALS: [CsvColumn<Bin>; 7] = [
     ("requests", |bin| bin.offered.to_string()),
     ("tokens", |bin| bin.offered_tokens.to_string()),
     ("on_time", |bin| bin.on_time.to_string()),
@@ -18,7 +19,7 @@ const TOTALS: [Column<Bin>; 7] = [
     ("throttled", |bin| bin.throttled_by.total().to_string()),
 ];
 
-const FOR_EACH_DEPLOYMENT: [Column<LimiterBin>; 7] = [
+const FOR_EACH_DEPLOYMENT: [CsvColumn<LimiterBin>; 7] = [
     ("offered_charge", |limiter| limiter.offered_charge.to_string()),
     ("charged_tokens", |limiter| limiter.charged_tokens.to_string()),
     ("admitted", |limiter| limiter.admitted.to_string()),

@@ -1,22 +1,28 @@
 //! Charts of a whole run's totals.
 
-use super::view::{Deployment, MOST_DEPLOYMENTS, Run, View, ratio};
-use super::{tables, verdict};
-use crate::metrics::PEAK_SPANS;
+use super::tables;
+use super::view::{MOST_DEPLOYMENTS, View};
+use crate::metrics::{PEAK_SPANS, ratio};
 use crate::report::chart::{Bar, Bars, Chart, Ink, Key, Measure, Plot, Style};
-use crate::report::document::{Section, clipped};
+use crate::report::document::Section;
 use crate::report::numbers::{compact, grouped, millis, percent};
+use crate::report::setup::deadline;
+use crate::report::text::{clipped, quoted};
+use crate::study::diagnosis::{DeploymentRun, StrategyRun};
 
 /// On-time shares by strategy; for a lone strategy, what became of its requests.
 pub fn outcomes(view: &View) -> Option<Chart> {
     let first = view.runs.first().filter(|run| run.total.counts.requests > 0)?;
-    let deadline = verdict::deadline(view.setup);
+    let deadline = deadline(view.setup);
     if view.runs.len() > 1 {
-        let bar = |run: &Run| {
-            let share = run.on_time()?;
+        let bar = |run: &StrategyRun| {
+            let share = run.total.on_time_share()?;
             let counts = [run.total.on_time(), run.total.counts.requests].map(grouped);
             let detail = format!("{} of {} on time", counts[0], counts[1]);
-            Some(Bar { detail, ..Bar::new(run.name, share, run.ink, percent(share)) })
+            Some(Bar {
+                detail,
+                ..Bar::new(run.name, share, Ink::strategy(run.index), percent(share))
+            })
         };
         let bars = view.charted().iter().filter_map(bar).collect();
         let plot = Bars::new(format!("succeeded {deadline}"), Measure::Share, bars);
@@ -24,7 +30,7 @@ pub fn outcomes(view: &View) -> Option<Chart> {
     }
     let counts = &first.total.counts;
     let fates = [
-        ("on time", first.total.on_time(), first.ink),
+        ("on time", first.total.on_time(), Ink::strategy(0)),
         ("late", counts.late, Ink::REFUSED),
         ("failed", counts.failed, Ink::REFUSED),
         ("never sent", counts.shed, Ink::REFUSED),
@@ -48,9 +54,11 @@ pub fn tokens(view: &View) -> Section {
             );
             Bar { detail: format!("{} tokens", grouped(tokens)), ..bar }
         };
-        let mut charge = bar("charged", charged, run.ink);
-        charge.parts =
-            vec![(charged.saturating_sub(unused) as f64, run.ink), (unused as f64, Ink::REFUSED)];
+        let mut charge = bar("charged", charged, Ink::strategy(run.index));
+        charge.parts = vec![
+            (charged.saturating_sub(unused) as f64, Ink::strategy(run.index)),
+            (unused as f64, Ink::REFUSED),
+        ];
         charge.detail += &format!(", of which {} unused max_tokens", grouped(unused));
         [charge, bar("billed", billed, Ink::ADMITTED)]
     });
@@ -65,7 +73,7 @@ pub fn tokens(view: &View) -> Section {
 }
 
 /// The peaks as shares of what the request limit admits in the same time.
-pub fn peak_chart(deployment: &Deployment) -> Option<Chart> {
+pub fn peak_chart(deployment: &DeploymentRun) -> Option<Chart> {
     let mut bars = Vec::new();
     for (span, peak) in PEAK_SPANS.into_iter().zip(deployment.metrics.peaks) {
         let allowed = deployment.requests_allowed(span)?;
@@ -79,7 +87,7 @@ pub fn peak_chart(deployment: &Deployment) -> Option<Chart> {
         legend: vec![Key::new("what the request limit allows", Ink::LIMIT, Style::Steps)],
         ..Bars::new("share of the requests allowed", Measure::Share, bars)
     };
-    let title = format!("Peak arrivals at {}", deployment.name());
+    let title = format!("Peak arrivals at {}", quoted(&deployment.info.name));
     Some(Chart::new(format!("peaks-{}", deployment.index + 1), title, Plot::Bars(plot)))
 }
 

@@ -1,135 +1,81 @@
-//! Reports for a terminal. Styles are ANSI codes, which the printer strips where they are unwanted.
+//! A document for a terminal. Styles are ANSI codes, which the printer strips where they are unwanted.
 
-pub mod audit;
-pub mod compare;
-pub mod demo;
-pub mod explain;
-mod live;
-pub mod plan;
+mod page;
 mod plots;
-pub mod run;
-pub mod serve;
-pub mod setup;
 mod table;
 
-use std::fmt::Display;
+use anstyle::Style;
+pub use page::{BAD, CAUTION};
+use page::{BOLD, GOOD, Page};
 
-use anstyle::{AnsiColor, Style};
+use super::document::{Block, Document, KeyFigure, Section, Tone};
+use super::text::printable;
 
-pub use table::Table;
-
-use super::document::{Tone, Verdict};
-use super::junit::Case;
-use crate::scenario::Check;
-
-pub const BOLD: Style = Style::new().bold();
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default();
-pub const CAUTION: Style = AnsiColor::Yellow.on_default();
-
-pub fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{text}{style:#}")
-}
-
-/// Text from a user or a server with its control characters shown, not obeyed. Lines are kept.
-pub fn printable(text: &str) -> String {
-    let show = |character: char| match character {
-        '\n' => character.to_string(),
-        _ if character.is_control() => character.escape_default().to_string(),
-        _ => character.to_string(),
+pub fn render(document: &Document, width: usize) -> String {
+    let (mut page, verdict) = (Page::new(width), &document.verdict);
+    page.paragraph(&format!("{} · {}", document.title, document.basis));
+    let style = match verdict.tone {
+        Tone::Good => GOOD,
+        Tone::Caution => CAUTION,
+        Tone::Bad => BAD,
+        Tone::Neutral => Style::new(),
     };
-    text.chars().map(show).collect()
+    page.gap();
+    page.wrapped(&verdict.label, "", style.bold());
+    page.wrapped(&verdict.headline, "", BOLD);
+    page.gap();
+    let widest = document.key_figures.iter().map(|it| it.value.chars().count()).max().unwrap_or(0);
+    for KeyFigure { label, value, note } in &document.key_figures {
+        let lead = format!("{label:19}{value:>widest$}  ");
+        if lead.len() * 2 < page.width {
+            page.wrapped(note, &lead, Style::new())
+        } else {
+            page.bullet(&format!("{label}: {value} ({note})"))
+        }
+    }
+    page.gap();
+    verdict.findings.iter().for_each(|finding| page.bullet(&finding.text));
+    for (advice, number) in verdict.advice.iter().zip(1..) {
+        if number == 1 {
+            page.heading("What to change");
+        }
+        page.wrapped(
+            &format!("{} {}", advice.action, advice.detail),
+            &format!("{number}. "),
+            Style::new(),
+        );
+    }
+    write_sections(page, &document.sections)
 }
 
-/// A report being written for a given width.
-#[derive(Debug)]
-pub struct Page {
-    pub width: usize,
-    text: String,
+/// For what has no verdict.
+pub fn sections(sections: &[Section], width: usize) -> String {
+    write_sections(Page::new(width), sections)
 }
 
-impl Page {
-    pub fn new(width: usize) -> Self {
-        Self { width: width.max(20), text: String::new() }
-    }
-
-    /// A line that is already laid out and safe to print.
-    pub fn line(&mut self, line: impl Display) {
-        self.text += line.to_string().trim_end();
-        self.text.push('\n');
-    }
-
-    pub fn heading(&mut self, title: &str) {
-        if !self.text.is_empty() {
-            self.line("");
-        }
-        self.wrapped(title, "", "", BOLD);
-    }
-
-    pub fn paragraph(&mut self, text: &str) {
-        self.wrapped(text, "", "", Style::new());
-    }
-
-    pub fn bullet(&mut self, text: &str) {
-        self.wrapped(text, "- ", "  ", Style::new());
-    }
-
-    pub fn wrapped(&mut self, text: &str, first: &str, rest: &str, style: Style) {
-        let options = textwrap::Options::new(self.width)
-            .initial_indent(first)
-            .subsequent_indent(rest)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation)
-            .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .break_words(false);
-        for line in textwrap::wrap(&printable(text), options) {
-            self.line(paint(style, line));
-        }
-    }
-
-    pub fn table(&mut self, table: &Table) {
-        for line in table.lines(self.width) {
-            self.line(line);
-        }
-    }
-
-    pub fn verdict(&mut self, verdict: &Verdict) {
-        let style = match verdict.tone {
-            Tone::Good => GOOD,
-            Tone::Caution => CAUTION,
-            Tone::Bad => BAD,
-            Tone::Neutral => Style::new(),
+fn write_sections(mut page: Page, sections: &[Section]) -> String {
+    for section in sections.iter().filter(|section| !section.is_detail) {
+        let is_shown = |block: &&Block| match block {
+            Block::Charts(charts) => charts.iter().any(|chart| chart.as_text.is_some()),
+            other => !matches!(other, Block::Listing(..)),
         };
-        if !self.text.is_empty() {
-            self.line("");
-        }
-        self.wrapped(&verdict.headline, "", "", style.bold());
-        verdict.findings.iter().for_each(|finding| self.bullet(finding));
-        if !verdict.advice.is_empty() {
-            self.heading("What to change");
-        }
-        for (advice, number) in verdict.advice.iter().zip(1..) {
-            let text = format!("{} {}", advice.action, advice.detail);
-            self.wrapped(&text, &format!("{number}. "), "   ", Style::new());
-        }
-    }
-
-    pub fn checks(&mut self, checks: &[Check]) {
-        if !checks.is_empty() {
-            self.heading("Expectations");
-        }
-        for check in checks {
-            let mark = if check.passed { paint(GOOD, "pass  ") } else { paint(BAD, "FAIL  ") };
-            let found = Case::from(check).found;
-            self.wrapped(
-                &format!("{}: {} ({found})", check.strategy, check.expectation),
-                &mark,
-                "      ",
-                Style::new(),
-            );
+        for (index, block) in section.text_blocks().filter(is_shown).enumerate() {
+            if index == 0 {
+                page.heading(&section.title)
+            } else {
+                page.gap()
+            }
+            match block {
+                Block::Paragraph(text) => page.paragraph(text),
+                Block::List(items) => items.iter().for_each(|item| page.bullet(item)),
+                Block::Table(rows) => table::write(&mut page, rows),
+                Block::Charts(charts) => {
+                    charts.iter().for_each(|chart| plots::write(&mut page, chart))
+                }
+                Block::Code(text) => page.line(printable(text)),
+                Block::Listing(..) => {}
+            }
         }
     }
-
-    pub fn finish(self) -> String {
-        self.text
-    }
+    page.finish()
 }

@@ -1,97 +1,61 @@
-//! The latency histogram and the 429 timeline, in block characters.
+//! Charts in block characters, for the shapes that a table of figures would hide.
 
-use indexmap::IndexMap;
-use throttlelab_mock::units::Time;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Page, Table, printable};
-use crate::metrics::{Durations, Metrics, Timeline};
-use crate::report::buckets::Buckets;
-use crate::report::numbers::{grouped, millis};
+use super::page::Page;
+use super::table;
+use crate::report::chart::{Chart, Lines, Plot, TextPlot};
+use crate::report::document::Table;
+use crate::report::numbers::{compact, grouped};
+use crate::report::text::clipped;
 
 const BAR_WIDTH: usize = 10;
-const MOST_ROWS: usize = 10;
 const HEIGHTS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-pub(super) fn latency_histogram(page: &mut Page, latencies: &IndexMap<&str, Durations>) {
-    let Some(buckets) = Buckets::covering(latencies.values(), MOST_ROWS) else { return };
-    let columns: Vec<Vec<u64>> = latencies.values().map(|times| buckets.count(times)).collect();
-    let most = columns.iter().flatten().copied().max().unwrap_or(1);
-    let mut table = Table::new(
-        "up to",
-        latencies
-            .keys()
-            .map(|name| format!("{name:<width$}", width = BAR_WIDTH + 1 + grouped(most).len())),
-    );
-    for (row, &edge) in buckets.edges_ms.iter().enumerate() {
-        let cell = |column: &Vec<u64>| {
-            let bar = "█".repeat((column[row] * BAR_WIDTH as u64).div_ceil(most) as usize);
-            format!(
-                "{:>digits$} {bar:<BAR_WIDTH$}",
-                grouped(column[row]),
-                digits = grouped(most).len()
-            )
-        };
-        table.row(&millis(edge), columns.iter().map(cell));
+pub fn write(page: &mut Page, chart: &Chart) {
+    match (&chart.plot, chart.as_text) {
+        (Plot::Lines(plot), Some(TextPlot::Histogram)) => histogram(page, &chart.title, plot),
+        (Plot::Lines(plot), Some(TextPlot::Timeline)) => timeline(page, &chart.title, plot),
+        _ => {}
     }
-    page.heading("Latency of requests that succeeded");
-    page.table(&table);
 }
 
-pub(super) fn throttle_timeline(page: &mut Page, strategies: &IndexMap<String, Metrics>) {
-    let mut timelines: Vec<Timeline> =
-        strategies.values().map(|metrics| metrics.timeline.clone()).collect();
-    let width = timelines.iter().map(|timeline| timeline.width).max().unwrap_or(Time::SECOND);
-    timelines.iter_mut().for_each(|timeline| timeline.widen_to(width));
-    let label_width =
-        strategies.keys().map(|name| name.width()).max().unwrap_or(0).min(page.width / 3);
-    let bins = timelines
-        .iter()
-        .filter_map(|timeline| timeline.bins.iter().rposition(|bin| bin.attempts > 0))
-        .max()
-        .unwrap_or(0)
-        + 1;
-    let per_column = bins.div_ceil(page.width.min(100) - label_width - 2);
-    let columns = |timeline: &Timeline| -> Vec<u64> {
-        let throttled = |column: usize| {
-            timeline
-                .bins
-                .iter()
-                .skip(column * per_column)
-                .take(per_column)
-                .map(|bin| bin.throttled_by.total())
-                .sum()
-        };
-        (0..bins.div_ceil(per_column)).map(throttled).collect()
-    };
-    let rows: Vec<Vec<u64>> = timelines.iter().map(columns).collect();
-    let Some(most) = rows.iter().flatten().copied().max().filter(|&most| most > 0) else { return };
-    let column_span = width * per_column as u64;
-    page.heading(&format!(
-        "429s over time (a column is {column_span}; a full one is {})",
-        grouped(most)
-    ));
-    for (name, row) in strategies.keys().zip(&rows) {
-        let marks: String = row
-            .iter()
-            .map(|count| HEIGHTS[(*count as f64 / most as f64 * 8.0).ceil() as usize])
-            .collect();
-        if name.width() > label_width {
-            page.paragraph(name);
-            page.line(format!("{:label_width$}  {marks}", ""));
-        } else {
-            page.line(format!(
-                "{}{}  {marks}",
-                printable(name),
-                " ".repeat(label_width - name.width())
-            ));
-        }
+fn histogram(page: &mut Page, title: &str, plot: &Lines) {
+    page.paragraph(title);
+    let most = plot.highest().max(1.0);
+    let digits = grouped(most as u64).len();
+    let names =
+        plot.series.iter().map(|series| format!("{:1$}", series.key.name, digits + 1 + BAR_WIDTH));
+    let mut rows = Table::new(["Up to".to_owned()].into_iter().chain(names));
+    for (slot, name) in plot.x.names().enumerate() {
+        let cells = plot.series.iter().map(|series| {
+            let count = series.values[slot].unwrap_or(0.0);
+            let bar = "█".repeat((count * BAR_WIDTH as f64 / most).ceil() as usize);
+            format!("{:>digits$} {bar:BAR_WIDTH$}", grouped(count as u64))
+        });
+        rows.row([name.to_owned()].into_iter().chain(cells));
     }
-    let length = rows[0].len();
-    page.line(format!(
-        "{:label_width$}  0s {:>rest$}",
-        "",
-        (column_span * length as u64).to_string(),
-        rest = length.saturating_sub(3)
-    ));
+    table::write(page, &rows);
+}
+
+fn timeline(page: &mut Page, title: &str, plot: &Lines) {
+    let names: Vec<String> =
+        plot.series.iter().map(|series| clipped(&series.key.name, page.width / 4)).collect();
+    let indent = names.iter().map(|name| name.width()).max().unwrap_or(0) + 2;
+    let per_mark = plot.x.len().div_ceil(page.width - indent).max(1);
+    let mean = |slots: &[Option<f64>]| slots.iter().flatten().sum::<f64>() / per_mark as f64;
+    let rows: Vec<Vec<f64>> = plot
+        .series
+        .iter()
+        .map(|series| series.values.chunks(per_mark).map(mean).collect())
+        .collect();
+    let most = rows.iter().flatten().copied().fold(0.0, f64::max);
+    page.paragraph(&format!("{title}, where a full mark is {} {}", compact(most), plot.y_label));
+    for (name, row) in names.iter().zip(&rows) {
+        let marks: String =
+            row.iter().map(|rate| HEIGHTS[(rate / most * 8.0).ceil() as usize]).collect();
+        page.line(format!("{name}{}{marks}", " ".repeat(indent - name.width())));
+    }
+    let rest = plot.x.len().div_ceil(per_mark).saturating_sub(3);
+    page.line(format!("{:indent$}0s {:>rest$}", "", plot.x.end().to_string()));
 }

@@ -1,67 +1,75 @@
-//! Aligned columns that fit the terminal.
+//! Fits a table to the terminal's width, which a page would do by scrolling.
 
+use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, paint, printable};
+use super::page::{BOLD, Page};
+use crate::report::document::Table;
+use crate::report::text::clipped;
 
 const GAP: usize = 2;
 
-/// The first column holds labels, set left; the others hold figures, set right.
-#[derive(Debug)]
-pub struct Table {
-    rows: Vec<Vec<String>>,
+type Grid = Vec<Vec<String>>;
+
+fn column_widths(grid: &Grid) -> Vec<usize> {
+    let widest = |column: usize| grid.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    (0..grid[0].len()).map(widest).collect()
 }
 
-impl Table {
-    pub fn new<S: AsRef<str>>(corner: &str, headings: impl IntoIterator<Item = S>) -> Self {
-        let mut table = Self { rows: Vec::new() };
-        table.row(corner, headings);
-        table
-    }
+fn span(widths: &[usize]) -> usize {
+    widths.iter().map(|width| width + GAP).sum()
+}
 
-    pub fn row<S: AsRef<str>>(&mut self, label: &str, cells: impl IntoIterator<Item = S>) {
-        let clean = |text: &str| printable(text).replace('\n', " ");
-        self.rows.push(
-            [clean(label)]
-                .into_iter()
-                .chain(cells.into_iter().map(|cell| clean(cell.as_ref())))
-                .collect(),
-        );
-    }
-
-    fn column_width(&self, column: usize) -> usize {
-        self.rows
-            .iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| cell.width())
-            .max()
-            .unwrap_or(0)
-    }
-
-    /// Columns that do not fit go into a further block, under the labels again.
-    pub(super) fn lines(&self, width: usize) -> Vec<String> {
-        let widths: Vec<usize> =
-            (0..self.rows[0].len()).map(|column| self.column_width(column)).collect();
-        let mut lines = Vec::new();
-        let mut start = 1;
-        while start < widths.len() {
-            let fits = |end: &usize| {
-                widths[0] + widths[start..*end].iter().map(|width| width + GAP).sum::<usize>()
-                    <= width
-            };
-            let end = (start + 2..=widths.len()).take_while(fits).last().unwrap_or(start + 1);
-            if start > 1 {
-                lines.push(String::new());
-            }
-            for (index, row) in self.rows.iter().enumerate() {
-                let mut line = row[0].clone() + &" ".repeat(widths[0] - row[0].width());
-                for (cell, width) in row.iter().zip(&widths).take(end).skip(start) {
-                    line = line + &" ".repeat(GAP + width - cell.width()) + cell;
-                }
-                lines.push(if index == 0 { paint(BOLD, line) } else { line });
-            }
-            start = end;
+pub fn write(page: &mut Page, table: &Table) {
+    let rows = [&table.headings].into_iter().chain(table.rows.iter().map(|row| &row.cells));
+    let grid: Grid =
+        rows.map(|row| row.iter().map(|cell| clipped(cell, usize::MAX)).collect()).collect();
+    let columns = table.headings.len();
+    if span(&column_widths(&grid)) <= page.width + GAP {
+        write_blocks(page, &grid, table.text_columns.min(columns));
+    } else if table.text_columns >= columns {
+        for row in &grid[1..] {
+            page.wrapped(
+                &row[1..].join(": "),
+                &format!("{}  ", clipped(&row[0], page.width / 3)),
+                Style::new(),
+            );
         }
-        lines
+    } else if table.text_columns == 1 && grid.len() < columns {
+        // A few strategies with many figures each read better side by side.
+        let turned =
+            (0..columns).map(|column| grid.iter().map(|row| row[column].clone()).collect());
+        write_blocks(page, &turned.collect(), 1);
+    } else {
+        write_blocks(page, &grid, table.text_columns);
+    }
+}
+
+/// Figures that do not fit go into a further block, beside the `labels` columns again.
+fn write_blocks(page: &mut Page, grid: &Grid, labels: usize) {
+    let (widths, mut start) = (column_widths(grid), labels);
+    loop {
+        let fits =
+            |end: &usize| span(&widths[..labels]) + span(&widths[start..*end]) <= page.width + GAP;
+        let end = (start + 2..=widths.len())
+            .take_while(fits)
+            .last()
+            .unwrap_or(widths.len().min(start + 1));
+        for (index, row) in grid.iter().enumerate() {
+            let cell = |column: usize| {
+                let (text, padding) =
+                    (&row[column], " ".repeat(widths[column] - row[column].width()));
+                if column < labels { format!("{text}{padding}") } else { padding + text }
+            };
+            let line =
+                (0..labels).chain(start..end).map(cell).collect::<Vec<_>>().join(&" ".repeat(GAP));
+            let style = if index == 0 { BOLD } else { Style::new() };
+            page.line(format!("{style}{}{style:#}", line.trim_end()));
+        }
+        if end == widths.len() {
+            return;
+        }
+        page.gap();
+        start = end;
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use throttlelab_mock::units::Time;
+use throttlelab_core::units::Time;
 
-use super::recorder::Seen;
-use super::requests::Request;
+use super::log::SeenAttempt;
+use super::requests::Attempts;
 use crate::scenario::Check;
 
 /// Fewer retries than this say nothing about their spread.
@@ -14,37 +14,79 @@ const FEWEST_FOR_JITTER: usize = 4;
 /// A rhythm must repeat this often to show a second layer.
 const FEWEST_ROUNDS: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    /// The figure of the summary that holds `count`.
-    pub figure: String,
-    pub count: u64,
-    pub title: String,
-    pub evidence: String,
-    pub fix: String,
+/// Each is named for the figure that counts it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RetryFault {
+    NestedRetries,
+    EarlyRetries,
+    LateRetries,
+    OversizedRetries,
+    BadRequestRetries,
+    UnjitteredRetries,
+    Abandoned,
 }
 
-impl Finding {
-    /// Whether `check` failed on this finding's figure.
-    pub fn is_why(&self, check: &Check) -> bool {
-        !check.passed && check.expectation.trim_start().starts_with(&self.figure)
+impl RetryFault {
+    pub fn figure(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
     }
 }
 
-fn finding(figure: &str, count: usize, title: &str, evidence: String, fix: &str) -> Finding {
-    Finding {
-        figure: figure.to_owned(),
-        count: count as u64,
-        title: title.to_owned(),
-        evidence,
-        fix: fix.to_owned(),
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditFinding {
+    pub figure: RetryFault,
+    pub count: u64,
+    pub evidence: FaultEvidence,
+}
+
+/// The worst case of a fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum FaultEvidence {
+    Wait {
+        hint: Time,
+        waited: Time,
+        reads_ms_as_seconds: bool,
+    },
+    StillWaiting {
+        hint: Time,
+        waited: Time,
+    },
+    Resent,
+    ResentAfter {
+        status: u16,
+        code: Option<String>,
+    },
+    Rounds {
+        attempts: usize,
+        rounds: usize,
+    },
+    WaitedAlike,
+    GaveUp {
+        attempt: usize,
+        status: u16,
+        left_early: bool,
+    },
+    #[serde(untagged)]
+    Text(String),
+}
+
+impl AuditFinding {
+    fn counted(figure: RetryFault, count: usize, evidence: FaultEvidence) -> Option<Self> {
+        (count > 0).then_some(Self { figure, count: count as u64, evidence })
+    }
+
+    /// Whether `check` failed on this finding's figure.
+    pub fn is_why(&self, check: &Check) -> bool {
+        !check.passed && check.expectation.trim_start().starts_with(&self.figure.figure())
     }
 }
 
 /// The time between a failure and its retry.
 #[derive(Clone, Copy)]
 struct Wait<'a> {
-    failure: &'a Seen,
+    failure: &'a SeenAttempt,
     /// Which attempt failed, from 1.
     attempt: usize,
     until: Time,
@@ -53,6 +95,21 @@ struct Wait<'a> {
 impl Wait<'_> {
     fn length(&self) -> Time {
         self.until - self.failure.answer.done
+    }
+
+    /// The hint, and the wait to the millisecond.
+    fn times(&self) -> (Time, Time) {
+        let waited = Time::from_millis(self.length().as_millis_f64().round() as u64);
+        (self.failure.hint().unwrap_or_default(), waited)
+    }
+
+    fn evidence(&self) -> FaultEvidence {
+        let (hint, waited) = self.times();
+        FaultEvidence::Wait {
+            hint,
+            waited,
+            reads_ms_as_seconds: self.reads_milliseconds_as_seconds(),
+        }
     }
 
     fn reads_milliseconds_as_seconds(&self) -> bool {
@@ -70,23 +127,18 @@ impl Wait<'_> {
         self.length() > (hint * 3).max(backoff) + Time::SECOND
             || self.reads_milliseconds_as_seconds()
     }
-
-    fn described(&self) -> String {
-        let waited = Time::from_millis(self.length().as_millis_f64().round() as u64);
-        format!("told to wait {}, it waited {waited}", self.failure.hint().unwrap_or_default())
-    }
 }
 
-fn waits_of(request: &[Seen]) -> impl Iterator<Item = Wait<'_>> {
+fn waits_of(request: &[SeenAttempt]) -> impl Iterator<Item = Wait<'_>> {
     let wait = |(pair, attempt)| -> Wait {
-        let pair: &[Seen] = pair;
+        let pair: &[SeenAttempt] = pair;
         Wait { failure: &pair[0], attempt, until: pair[1].arrival.at }
     };
     request.windows(2).zip(1..).map(wait)
 }
 
 /// `stopped_at` is when the program was stopped, if it did not end by itself.
-pub fn findings(requests: &[Request], stopped_at: Option<Time>) -> Vec<Finding> {
+pub fn findings(requests: &[Attempts], stopped_at: Option<Time>) -> Vec<AuditFinding> {
     let waits: Vec<Wait> = requests.iter().flat_map(|request| waits_of(request)).collect();
     let unretried = requests.iter().filter_map(|request| {
         let failure = request.last().filter(|last| !last.answer.served)?;
@@ -111,95 +163,61 @@ pub fn findings(requests: &[Request], stopped_at: Option<Time>) -> Vec<Finding> 
     .collect()
 }
 
-fn early(waits: &[Wait]) -> Option<Finding> {
-    let early = || waits.iter().filter(|wait| wait.until < wait.failure.ripe_at());
-    let worst = early().max_by_key(|wait| wait.failure.ripe_at() - wait.until)?;
-    Some(finding(
-        "early_retries",
-        early().count(),
-        "Retries before the hint ran out",
-        format!("At worst, {}.", worst.described()),
-        "Wait for `retry-after-ms`, or else `retry-after`, in every layer that retries. An early retry is refused again, and can use up the request limit.",
-    ))
+fn early(waits: &[Wait]) -> Option<AuditFinding> {
+    let early = || waits.iter().filter(|wait| wait.until < wait.failure.earliest_retry());
+    let worst = early().max_by_key(|wait| wait.failure.earliest_retry() - wait.until)?;
+    AuditFinding::counted(RetryFault::EarlyRetries, early().count(), worst.evidence())
 }
 
-fn late(waits: &[Wait], asleep: &[&Wait]) -> Option<Finding> {
+fn late(waits: &[Wait], asleep: &[&Wait]) -> Option<AuditFinding> {
     let late = || waits.iter().filter(|wait| wait.is_late());
-    let evidence = match late().max_by_key(|wait| wait.length()) {
-        Some(worst) if worst.reads_milliseconds_as_seconds() => {
-            format!("At worst, {}: it reads milliseconds as seconds.", worst.described())
-        }
-        Some(worst) => format!("At worst, {}.", worst.described()),
-        None => format!(
-            "Once, {} and had not retried when it was stopped.",
-            asleep.first()?.described()
-        ),
-    };
-    Some(finding(
-        "late_retries",
-        late().count() + asleep.len(),
-        "Waits far past the hint",
-        evidence,
-        "Check the units: `retry-after-ms` is in milliseconds and `retry-after` in seconds. Where there is a hint, use it in place of a long backoff.",
-    ))
+    let still_waiting = asleep
+        .first()
+        .map(|wait| wait.times())
+        .map(|(hint, waited)| FaultEvidence::StillWaiting { hint, waited });
+    let evidence = late().max_by_key(|wait| wait.length()).map(Wait::evidence).or(still_waiting)?;
+    AuditFinding::counted(RetryFault::LateRetries, late().count() + asleep.len(), evidence)
 }
 
-fn oversized(waits: &[Wait]) -> Option<Finding> {
+fn oversized(waits: &[Wait]) -> Option<AuditFinding> {
     let count = waits.iter().filter(|wait| wait.failure.is_oversized()).count();
-    (count > 0).then(|| {
-        finding(
-            "oversized_retries",
-            count,
-            "Retries of oversized requests",
-            "A request larger than the whole TPM limit was sent again. No wait lets it in.".into(),
-            "Before sending, compare characters / 4 plus `max_tokens` with the deployment's TPM, and split or reject what is larger.",
-        )
-    })
+    AuditFinding::counted(RetryFault::OversizedRetries, count, FaultEvidence::Resent)
 }
 
-fn bad_requests(waits: &[Wait]) -> Option<Finding> {
+fn bad_requests(waits: &[Wait]) -> Option<AuditFinding> {
     let bad = || waits.iter().filter(|wait| wait.failure.is_bad_request());
     let first = bad().next()?.failure.answer;
-    Some(finding(
-        "bad_request_retries",
-        bad().count(),
-        "Retries of requests that can never succeed",
-        format!(
-            "It repeated a request after HTTP {} ({}).",
-            first.status,
-            first.error_code.unwrap_or("no code")
-        ),
-        "Retry only 408, 409, 429, 5xx and connection errors, and not every exception.",
-    ))
+    let evidence = FaultEvidence::ResentAfter {
+        status: first.status,
+        code: first.error_code.map(str::to_owned),
+    };
+    AuditFinding::counted(RetryFault::BadRequestRetries, bad().count(), evidence)
 }
 
-fn nested(requests: &[Request]) -> Option<Finding> {
+fn nested(requests: &[Attempts]) -> Option<AuditFinding> {
     let layered = || requests.iter().filter_map(|request| Some((request.len(), rounds(request)?)));
     let (attempts, rounds) = layered().max()?;
-    Some(finding(
-        "nested_retries",
-        layered().map(|(_, rounds)| rounds - 1).sum(),
-        "Nested retry layers",
-        format!(
-            "One request was sent {attempts} times, in {rounds} rounds of an inner layer's retries."
-        ),
-        "Retry in one layer only. Turn the SDK's retries off (`max_retries=0`, `maxRetries: 0`), or remove the loop around it.",
-    ))
+    let count = layered().map(|(_, rounds)| rounds - 1).sum();
+    AuditFinding::counted(
+        RetryFault::NestedRetries,
+        count,
+        FaultEvidence::Rounds { attempts, rounds },
+    )
 }
 
 /// How often an outer layer ran an inner one, if there are two.
-fn rounds(request: &[Seen]) -> Option<usize> {
+fn rounds(request: &[SeenAttempt]) -> Option<usize> {
     if request[0].arrival.sdk_retry.is_none() {
         return rounds_by_rhythm(request);
     }
-    let starts_again = |pair: &&[Seen]| {
+    let starts_again = |pair: &&[SeenAttempt]| {
         pair[0].arrival.sdk_retry > Some(0) && pair[1].arrival.sdk_retry == Some(0)
     };
     Some(request.windows(2).filter(starts_again).count() + 1).filter(|&rounds| rounds > 1)
 }
 
 /// Under one unchanging hint, every nth wait is plainly longer, or shorter, than all the others.
-fn rounds_by_rhythm(request: &[Seen]) -> Option<usize> {
+fn rounds_by_rhythm(request: &[SeenAttempt]) -> Option<usize> {
     if waits_of(request).any(|wait| wait.failure.hint() != request[0].hint()) {
         return None;
     }
@@ -221,7 +239,7 @@ fn rounds_by_rhythm(request: &[Seen]) -> Option<usize> {
 }
 
 /// Different requests wait the same time, or the same time past their hints, before the same retry.
-fn unjittered(waits: &[Wait]) -> Option<Finding> {
+fn unjittered(waits: &[Wait]) -> Option<AuditFinding> {
     let mut by_attempt: BTreeMap<usize, Vec<&Wait>> = BTreeMap::new();
     for wait in waits {
         by_attempt.entry(wait.attempt).or_default().push(wait);
@@ -242,38 +260,20 @@ fn unjittered(waits: &[Wait]) -> Option<Finding> {
     };
     let groups = by_attempt.values().filter(|group| group.len() >= FEWEST_FOR_JITTER);
     let count: usize = groups.filter(in_step).map(Vec::len).sum();
-    (count > 0).then(|| {
-        finding(
-            "unjittered_retries",
-            count,
-            "No jitter",
-            "Different requests waited alike, so those refused together come back together.".into(),
-            "Add a random part to each wait, on top of the hint. OpenAI's SDKs add none when they have a hint.",
-        )
-    })
+    AuditFinding::counted(RetryFault::UnjitteredRetries, count, FaultEvidence::WaitedAlike)
 }
 
-fn abandoned(unretried: &[Wait]) -> Option<Finding> {
+fn abandoned(unretried: &[Wait]) -> Option<AuditFinding> {
     let hopeful = || {
         unretried
             .iter()
             .filter(|wait| !wait.failure.is_oversized() && !wait.failure.is_bad_request())
     };
-    let soonest = hopeful().min_by_key(|wait| wait.attempt)?;
-    let how = match soonest.failure {
-        Seen { client_left: true, .. } => {
-            "closing the connection before the reply's end".to_owned()
-        }
-        Seen { answer, .. } if answer.status == 200 => {
-            "a failure inside an HTTP 200 stream".to_owned()
-        }
-        Seen { answer, .. } => format!("HTTP {}", answer.status),
+    let &Wait { failure, attempt, .. } = hopeful().min_by_key(|wait| wait.attempt)?;
+    let evidence = FaultEvidence::GaveUp {
+        attempt,
+        status: failure.answer.status,
+        left_early: failure.client_left,
     };
-    Some(finding(
-        "abandoned",
-        hopeful().count(),
-        "Abandoned requests",
-        format!("One was given up at attempt {}, after {how}.", soonest.attempt),
-        "If this work must not be lost, retry for longer than a minute's lockout, or queue it for later. The SDKs do not retry a failure inside a stream.",
-    ))
+    AuditFinding::counted(RetryFault::Abandoned, hopeful().count(), evidence)
 }

@@ -2,7 +2,7 @@
 
 mod child;
 mod findings;
-mod recorder;
+mod log;
 mod requests;
 mod result;
 
@@ -12,19 +12,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use child::Environment;
+use child::Program;
+pub use findings::{AuditFinding, FaultEvidence, RetryFault};
+use log::AttemptLog;
+use result::Observed;
+pub use result::{Audit, AuditProblem, AuditStatus, ProgramEnd, SAMPLE_ATTEMPTS, SampleAttempt};
 use tempfile::NamedTempFile;
 use throttlelab_mock::http::{Server, StartError};
 
-pub use child::Environment;
-pub use findings::Finding;
-pub use result::{Audit, Ending, Figures, SAMPLE_ATTEMPTS, Step};
-
 use crate::scenario::Scenario;
-use child::Program;
-use recorder::Recorder;
-use result::Observed;
 
-pub struct Options<'a> {
+pub struct AuditOptions<'a> {
     /// The program and its arguments.
     pub command: &'a [OsString],
     pub env: &'a [(String, String)],
@@ -45,15 +44,15 @@ pub enum AuditError {
 /// `announce` is told the program's environment before it starts. `interrupt` stops it early.
 pub async fn audit(
     scenario: &Scenario,
-    options: &Options<'_>,
+    options: &AuditOptions<'_>,
     announce: impl FnOnce(&Environment),
     interrupt: impl Future<Output = ()>,
 ) -> Result<Audit, AuditError> {
-    let recorder = Arc::new(Recorder::new(&scenario.audit.settings));
+    let log = Arc::new(AttemptLog::new(&scenario.audit.settings));
     let mut server = Server::new(scenario.deployments.clone())
         .seed(scenario.seed)
         .speed(options.speed)
-        .observer(recorder.clone());
+        .observer(log.clone());
     if scenario.deployments.len() == 1 {
         server = server.any_deployment_name();
     }
@@ -68,27 +67,27 @@ pub async fn audit(
     let mut program = Program::start(options.command, &environment)
         .map_err(|cause| AuditError::Program { program: name.display().to_string(), cause })?;
     let flooded = async {
-        while !recorder.is_full() {
+        while !log.is_full() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
     let ending = tokio::select! {
         status = program.process.wait() => match status? {
-            status if status.success() => Ending::Succeeded,
-            status => Ending::Failed(status.code()),
+            status if status.success() => ProgramEnd::Succeeded,
+            status => ProgramEnd::Failed(status.code()),
         },
-        () = tokio::time::sleep(scenario.audit.settings.timeout.into()) => Ending::TimedOut,
-        () = flooded => Ending::TooManyAttempts,
-        () = interrupt => Ending::Interrupted,
+        () = tokio::time::sleep(scenario.audit.settings.timeout.into()) => ProgramEnd::TimedOut,
+        () = flooded => ProgramEnd::TooManyAttempts,
+        () = interrupt => ProgramEnd::Interrupted,
     };
     let ended_at = began.elapsed().into();
     // Connections that we cut are not the program's doing, but those that it left open are.
-    let attempts = if let Ending::Succeeded | Ending::Failed(_) = ending {
+    let attempts = if let ProgramEnd::Succeeded | ProgramEnd::Failed(_) = ending {
         drop(program);
         server.stop();
-        recorder.attempts()
+        log.attempts()
     } else {
-        recorder.attempts()
+        log.attempts()
     };
     let program = name.file_name().unwrap_or_default().to_string_lossy();
     Ok(Audit::judge(

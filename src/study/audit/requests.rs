@@ -4,26 +4,26 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use indexmap::IndexMap;
-use throttlelab_mock::units::Time;
+use throttlelab_core::units::Time;
 
-use super::recorder::Seen;
+use super::log::SeenAttempt;
 
 /// One request's attempts, in order. Never empty.
-pub type Request = Vec<Seen>;
+pub type Attempts = Vec<SeenAttempt>;
 
-pub fn requests(attempts: &[Seen]) -> Vec<Request> {
-    let mut by_body: IndexMap<u64, Vec<Seen>> = IndexMap::new();
+pub fn requests(attempts: &[SeenAttempt]) -> Vec<Attempts> {
+    let mut by_body: IndexMap<u64, Vec<SeenAttempt>> = IndexMap::new();
     for &attempt in attempts {
         by_body.entry(attempt.arrival.fingerprint).or_default().push(attempt);
     }
-    let mut requests: Vec<Request> = by_body.values().flat_map(|same| untangle(same)).collect();
+    let mut requests: Vec<Attempts> = by_body.values().flat_map(|same| untangle(same)).collect();
     requests.sort_by_key(|request| request[0].arrival.id);
     requests
 }
 
 /// Attempts with one body may be several requests, even at once. Where it is open which failure a
 /// retry follows, it is given the one that it waited longest for.
-fn untangle(same: &[Seen]) -> Vec<Request> {
+fn untangle(same: &[SeenAttempt]) -> Vec<Attempts> {
     let mut links = Links { next: vec![None; same.len()], is_retry: vec![false; same.len()] };
     link_numbered(same, &mut links);
     link_the_rest(same, &mut links);
@@ -50,29 +50,29 @@ type Earliest<T> = BinaryHeap<Reverse<T>>;
 #[derive(Default)]
 struct Waiting {
     by_delivery: Earliest<(Time, Time, usize)>,
-    by_ripeness: Earliest<(Time, usize)>,
+    by_earliest_retry: Earliest<(Time, usize)>,
 }
 
 impl Waiting {
-    fn add(&mut self, index: usize, failure: &Seen) {
-        self.by_delivery.push(Reverse((failure.answer.done, failure.ripe_at(), index)));
+    fn add(&mut self, index: usize, failure: &SeenAttempt) {
+        self.by_delivery.push(Reverse((failure.answer.done, failure.earliest_retry(), index)));
     }
 
     /// Of those that the client has by `now`, the one whose hint ends first.
     fn take(&mut self, now: Time, even_if_early: bool) -> Option<usize> {
-        while let Some(&Reverse((_, ripe, index))) =
+        while let Some(&Reverse((_, earliest, index))) =
             self.by_delivery.peek().filter(|top| top.0.0 <= now)
         {
             self.by_delivery.pop();
-            self.by_ripeness.push(Reverse((ripe, index)));
+            self.by_earliest_retry.push(Reverse((earliest, index)));
         }
-        self.by_ripeness.peek().filter(|top| even_if_early || top.0.0 <= now)?;
-        self.by_ripeness.pop().map(|Reverse((_, index))| index)
+        self.by_earliest_retry.peek().filter(|top| even_if_early || top.0.0 <= now)?;
+        self.by_earliest_retry.pop().map(|Reverse((_, index))| index)
     }
 }
 
 /// An SDK's retry number n can only follow a failure with number n - 1.
-fn link_numbered(same: &[Seen], links: &mut Links) {
+fn link_numbered(same: &[SeenAttempt], links: &mut Links) {
     let mut by_number: IndexMap<u64, Waiting> = IndexMap::new();
     for (index, attempt) in same.iter().enumerate() {
         let Some(number) = attempt.arrival.sdk_retry else {
@@ -90,7 +90,7 @@ fn link_numbered(same: &[Seen], links: &mut Links) {
 
 /// A program that had n copies in flight at once has n senders. While one of them is idle, an
 /// attempt is taken for its new request and not for another's early retry.
-fn link_the_rest(same: &[Seen], links: &mut Links) {
+fn link_the_rest(same: &[SeenAttempt], links: &mut Links) {
     let senders = most_in_flight(same);
     let mut waiting = Waiting::default();
     let mut successes: Earliest<Time> = Earliest::new();
@@ -112,7 +112,7 @@ fn link_the_rest(same: &[Seen], links: &mut Links) {
     }
 }
 
-fn most_in_flight(same: &[Seen]) -> usize {
+fn most_in_flight(same: &[SeenAttempt]) -> usize {
     let mut ends: Earliest<Time> = Earliest::new();
     let in_flight = same.iter().map(|attempt| {
         drop_until(&mut ends, attempt.arrival.at);

@@ -1,14 +1,15 @@
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
 use throttlelab_mock::http::{Answer, Arrival};
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::Cause;
 
-use super::recorder::Seen;
+use super::log::SeenAttempt;
 use super::*;
+use crate::metrics::AuditFigures;
 use crate::scenario::Expectation;
 
 /// An attempt with this body, sent at this millisecond and served 50 ms later.
-fn served(body: u64, at: u64) -> Seen {
-    Seen {
+fn served(body: u64, at: u64) -> SeenAttempt {
+    SeenAttempt {
         arrival: Arrival {
             id: 0,
             at: Time::from_millis(at),
@@ -29,13 +30,13 @@ fn served(body: u64, at: u64) -> Seen {
     }
 }
 
-fn failed(body: u64, at: u64, status: u16) -> Seen {
+fn failed(body: u64, at: u64, status: u16) -> SeenAttempt {
     let mut seen = served(body, at);
     (seen.answer.status, seen.answer.served) = (status, false);
     seen
 }
 
-fn refused(body: u64, at: u64, hint: u64) -> Seen {
+fn refused(body: u64, at: u64, hint: u64) -> SeenAttempt {
     let mut seen = failed(body, at, 429);
     seen.answer.cause = Some(Cause::Tokens);
     seen.answer.retry_after_ms = Some(Time::from_millis(hint));
@@ -43,30 +44,30 @@ fn refused(body: u64, at: u64, hint: u64) -> Seen {
     seen
 }
 
-fn numbered(mut seen: Seen, retry: u64) -> Seen {
+fn numbered(mut seen: SeenAttempt, retry: u64) -> SeenAttempt {
     seen.arrival.sdk_retry = Some(retry);
     seen
 }
 
 fn judged_after(
-    attempts: impl IntoIterator<Item = Seen>,
-    ending: Ending,
+    attempts: impl IntoIterator<Item = SeenAttempt>,
+    ending: ProgramEnd,
     expect: &[&str],
 ) -> Audit {
-    let mut attempts: Vec<Seen> = attempts.into_iter().collect();
+    let mut attempts: Vec<SeenAttempt> = attempts.into_iter().collect();
     attempts.sort_by_key(|seen| seen.arrival.at);
     attempts.iter_mut().zip(0..).for_each(|(seen, id)| seen.arrival.id = id);
-    let parse = |text: &&str| Expectation::parse(text, &Figures::shape(), &[]).unwrap();
+    let parse = |text: &&str| Expectation::parse(text, &AuditFigures::default(), &[]).unwrap();
     let expect: Vec<_> = expect.iter().map(parse).collect();
     Audit::judge("s", "p", &Observed { attempts, ending, ended_at: Time::MINUTE }, &expect)
 }
 
-fn judged(attempts: impl IntoIterator<Item = Seen>) -> Audit {
-    judged_after(attempts, Ending::Succeeded, &[])
+fn judged(attempts: impl IntoIterator<Item = SeenAttempt>) -> Audit {
+    judged_after(attempts, ProgramEnd::Succeeded, &[])
 }
 
-fn found(audit: &Audit) -> Vec<(&str, u64)> {
-    audit.findings.iter().map(|finding| (&*finding.figure, finding.count)).collect()
+fn found(audit: &Audit) -> Vec<(RetryFault, u64)> {
+    audit.findings.iter().map(|finding| (finding.figure, finding.count)).collect()
 }
 
 #[test]
@@ -81,32 +82,42 @@ fn told_to_wait_50_seconds_a_job_calls_every_second() {
     let calls = (0..50).map(|second| refused(1, second * 1000, 50_000 - second * 1000));
     // The last wait, of 950 ms against a hint of 1 s, is early too.
     let audit = judged(calls.chain([served(1, 50_000)]));
-    assert_eq!((found(&audit), audit.passed), (vec![("early_retries", 50)], false));
+    assert_eq!((found(&audit), audit.passed), (vec![(RetryFault::EarlyRetries, 50)], false));
 }
 
 #[test]
 fn an_expectation_replaces_the_default_for_its_figure() {
     let attempts = [refused(1, 0, 300), served(1, 100)];
-    assert!(judged_after(attempts, Ending::Succeeded, &["early_retries <= 1"]).passed);
+    assert!(judged_after(attempts, ProgramEnd::Succeeded, &["early_retries <= 1"]).passed);
     assert!(
-        !judged_after(attempts, Ending::Succeeded, &["early_retries <= 1", "amplification < 2"])
-            .passed
+        !judged_after(
+            attempts,
+            ProgramEnd::Succeeded,
+            &["early_retries <= 1", "amplification < 2"]
+        )
+        .passed
     );
 }
 
 #[test]
 fn obeying_the_coarser_header_is_fine_and_a_long_sleep_is_not() {
     assert!(judged([refused(1, 0, 20), served(1, 1900)]).passed);
-    assert_eq!(found(&judged([refused(1, 0, 300), served(1, 10_000)])), [("late_retries", 1)]);
+    assert_eq!(
+        found(&judged([refused(1, 0, 300), served(1, 10_000)])),
+        [(RetryFault::LateRetries, 1)]
+    );
     let misread = judged([refused(1, 0, 2), served(1, 2060)]);
-    assert!(misread.findings[0].evidence.contains("milliseconds as seconds"));
+    assert!(matches!(
+        misread.findings[0].evidence,
+        FaultEvidence::Wait { reads_ms_as_seconds: true, .. }
+    ));
 }
 
 #[test]
 fn a_program_stopped_in_its_sleep_was_late_unless_it_had_moved_on() {
-    let asleep = judged_after([refused(1, 0, 300)], Ending::TimedOut, &[]);
-    assert_eq!(found(&asleep), [("late_retries", 1)]);
-    let busy = judged_after([refused(1, 0, 300), served(2, 59_000)], Ending::TimedOut, &[]);
+    let asleep = judged_after([refused(1, 0, 300)], ProgramEnd::TimedOut, &[]);
+    assert_eq!(found(&asleep), [(RetryFault::LateRetries, 1)]);
+    let busy = judged_after([refused(1, 0, 300), served(2, 59_000)], ProgramEnd::TimedOut, &[]);
     assert_eq!((found(&busy), busy.passed), (vec![], false));
 }
 
@@ -117,7 +128,7 @@ fn twelve_rounds_of_three_are_found_with_or_without_the_sdks_numbers() {
         [judged((0..36).map(call)), judged((0..36).map(|nth| numbered(call(nth), nth % 3)))]
     {
         assert_eq!(audit.figures.amplification, Some(36.0));
-        assert_eq!(found(&audit), [("nested_retries", 11), ("abandoned", 1)]);
+        assert_eq!(found(&audit), [(RetryFault::NestedRetries, 11), (RetryFault::Abandoned, 1)]);
     }
     assert!(judged((0..36).map(|nth| refused(1, nth * 100, 40))).passed);
 }
@@ -132,7 +143,7 @@ fn identical_requests_at_once_are_not_taken_for_early_retries() {
     assert_eq!((audit.figures.requests, audit.passed), (3, true));
 
     // Without numbers, three slow replies in flight together show that there are three senders.
-    let slowly = |mut seen: Seen| {
+    let slowly = |mut seen: SeenAttempt| {
         seen.answer.done += Time::from_secs(seen.answer.served.into());
         seen
     };
@@ -163,7 +174,10 @@ fn retrying_what_can_never_succeed_fails() {
         failed(2, 0, 400),
         failed(2, 99, 400),
     ]);
-    assert_eq!(found(&audit), [("oversized_retries", 2), ("bad_request_retries", 1)]);
+    assert_eq!(
+        found(&audit),
+        [(RetryFault::OversizedRetries, 2), (RetryFault::BadRequestRetries, 1)]
+    );
     assert!(audit.findings.iter().all(|finding| audit.fails_on(finding)));
 }
 
@@ -172,20 +186,35 @@ fn waiting_in_step_is_advice_and_jitter_clears_it() {
     let eight = |extra: u64| {
         judged((0..8).flat_map(|body| [refused(body, 0, 1000), served(body, 1050 + body * extra)]))
     };
-    assert_eq!((found(&eight(1)), eight(1).passed), (vec![("unjittered_retries", 8)], true));
+    assert_eq!(
+        (found(&eight(1)), eight(1).passed),
+        (vec![(RetryFault::UnjitteredRetries, 8)], true)
+    );
     assert_eq!(found(&eight(30)), []);
 }
 
 #[test]
 fn a_run_that_tests_nothing_does_not_pass() {
     for (attempts, ending, problem) in [
-        (vec![], Ending::Succeeded, "sent nothing"),
-        (vec![served(1, 0)], Ending::Succeeded, "never refused"),
-        (vec![Seen { client_left: true, ..failed(1, 0, 200) }], Ending::Succeeded, "never refused"),
-        (vec![failed(1, 0, 404)], Ending::Succeeded, "HTTP 404"),
-        (vec![refused(1, 0, 300)], Ending::Failed(Some(7)), "exit code 7"),
+        (vec![], ProgramEnd::Succeeded, AuditProblem::NothingSent),
+        (vec![served(1, 0)], ProgramEnd::Succeeded, AuditProblem::NeverRefused),
+        (
+            vec![SeenAttempt { client_left: true, ..failed(1, 0, 200) }],
+            ProgramEnd::Succeeded,
+            AuditProblem::NeverRefused,
+        ),
+        (
+            vec![failed(1, 0, 404)],
+            ProgramEnd::Succeeded,
+            AuditProblem::AllInvalid { status: 404, code: String::new() },
+        ),
+        (
+            vec![refused(1, 0, 300)],
+            ProgramEnd::Failed(Some(7)),
+            AuditProblem::ProgramFailed { code: Some(7) },
+        ),
     ] {
         let audit = judged_after(attempts, ending, &[]);
-        assert!(!audit.passed && audit.problems[0].contains(problem), "{:?}", audit.problems);
+        assert_eq!((audit.passed, audit.problems), (false, vec![problem]));
     }
 }

@@ -1,6 +1,25 @@
-//! Student's t intervals.
+//! Student's t intervals, which tell a real difference between strategies from the luck of a seed.
 
-use crate::results::Interval;
+use serde::{Deserialize, Serialize};
+
+/// A mean over seeds with its 95% interval, which one seed cannot give.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    pub mean: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+impl Interval {
+    /// For a difference: whether its interval leaves out zero.
+    pub fn is_clear(&self) -> bool {
+        self.low.is_some_and(|low| low > 0.0) || self.high.is_some_and(|high| high < 0.0)
+    }
+
+    pub fn half_width(&self) -> Option<f64> {
+        Some((self.high? - self.low?) / 2.0)
+    }
+}
 
 /// The two-sided 95% point of Student's t.
 fn t_95(degrees: usize) -> f64 {

@@ -1,11 +1,8 @@
 //! One strategy's runs over several seeds.
 
-use serde_json::{Value, json};
-use throttlelab_mock::units::Time;
-
 use super::interval::mean_interval;
-use crate::metrics::{Metrics, Summary, ratio};
-use crate::results::{Interval, Measures};
+use super::{Interval, Measures};
+use crate::metrics::{Mean, Metrics, Summary};
 
 #[derive(Clone, Debug, Default)]
 pub struct Runs {
@@ -18,19 +15,15 @@ pub struct Runs {
 impl From<Metrics> for Runs {
     fn from(metrics: Metrics) -> Self {
         let total = metrics.total();
-        let latency = |share| total.latency.quantile(share).map(Time::as_millis_f64);
+
         let sample = Measures {
-            on_time: ratio(total.on_time(), total.counts.requests),
+            on_time: total.on_time_share(),
             throttled: Some(total.throttled_by.total() as f64),
-            amplification: ratio(total.counts.attempts, total.counts.sent),
-            latency_p50_ms: latency(0.5),
-            latency_p95_ms: latency(0.95),
+            amplification: total.amplification(),
+            latency_p50_ms: total.latency.quantile_ms(0.5),
+            latency_p95_ms: total.latency.quantile_ms(0.95),
             prompt_tokens_served: Some(total.counts.prompt_tokens_served as f64),
-            cost_usd: metrics
-                .deployments
-                .values()
-                .map(|deployment| deployment.cost(metrics.length))
-                .sum(),
+            cost_usd: metrics.cost(),
         };
         Self {
             samples: vec![sample],
@@ -53,37 +46,32 @@ impl Runs {
     }
 
     pub(super) fn intervals(&self) -> Measures<Interval> {
-        each_measure(|pick| self.samples.iter().filter_map(pick).collect())
+        each_measure(|sample_of| self.samples.iter().filter_map(sample_of).collect())
     }
 
     /// Differences are taken seed by seed, which cancels what the seed did to both.
     pub(super) fn minus(&self, other: &Self) -> Measures<Interval> {
-        each_measure(|pick| {
+        each_measure(|sample_of| {
             self.samples
                 .iter()
                 .zip(&other.samples)
-                .filter_map(|(ours, theirs)| Some(pick(ours)? - pick(theirs)?))
+                .filter_map(|(ours, theirs)| Some(sample_of(ours)? - sample_of(theirs)?))
                 .collect()
         })
     }
 
-    /// The pooled runs' summary, with totals turned into means a run.
-    pub(super) fn summary(&self) -> Value {
+    pub(super) fn summary(&self) -> Summary<Mean> {
         let runs = self.samples.len().max(1) as u64;
         // Reserved capacity is paid for in every run.
-        let mut summary =
-            Summary::from(&Metrics { length: self.pooled.length * runs, ..self.pooled.clone() })
-                .to_value();
-        divide_totals(&mut summary, "", runs);
-        summary["max_queue_depth"] = json!(self.deepest_queue);
-        summary
+        let pooled = Metrics { length: self.pooled.length * runs, ..self.pooled.clone() };
+        Summary { max_queue_depth: self.deepest_queue, ..Summary::per_run(&pooled, runs) }
     }
 }
 
-type Pick = fn(&Measures<f64>) -> Option<f64>;
+type Sample = fn(&Measures<f64>) -> Option<f64>;
 
-fn each_measure(samples: impl Fn(Pick) -> Vec<f64>) -> Measures<Interval> {
-    let interval = |pick: Pick| mean_interval(&samples(pick));
+fn each_measure(samples: impl Fn(Sample) -> Vec<f64>) -> Measures<Interval> {
+    let interval = |sample_of: Sample| mean_interval(&samples(sample_of));
     Measures {
         on_time: interval(|sample| sample.on_time),
         throttled: interval(|sample| sample.throttled),
@@ -92,22 +80,5 @@ fn each_measure(samples: impl Fn(Pick) -> Vec<f64>) -> Measures<Interval> {
         latency_p95_ms: interval(|sample| sample.latency_p95_ms),
         prompt_tokens_served: interval(|sample| sample.prompt_tokens_served),
         cost_usd: interval(|sample| sample.cost_usd),
-    }
-}
-
-/// In a summary, the totals are the costs and every whole number but the bounds of a size class.
-fn divide_totals(value: &mut Value, key: &str, runs: u64) {
-    match value {
-        Value::Object(map) => {
-            map.iter_mut().for_each(|(key, child)| divide_totals(child, key, runs))
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| divide_totals(item, key, runs)),
-        Value::Number(_) if matches!(key, "min_tokens" | "max_tokens") => {}
-        Value::Number(number) => match number.as_u64() {
-            Some(total) if total % runs == 0 => *value = json!(total / runs),
-            None if key != "cost_usd" => {}
-            _ => *value = json!(number.as_f64().map(|total| total / runs as f64)),
-        },
-        _ => {}
     }
 }

@@ -1,13 +1,12 @@
 //! The messages are Azure's, as public recordings and reports give them.
 
-use throttlelab_mock::wire::Cause::*;
+use throttlelab_core::wire::Cause::*;
 
 use super::*;
 
 fn read(text: &str) -> (Cause, Option<u64>) {
     let found = explain(text, None);
-    assert!(found.throttled, "{text}");
-    (found.cause, found.retry_after_ms)
+    (found.cause.expect(text), found.hint.map(|hint| hint.0.ceil_millis()))
 }
 
 #[test]
@@ -75,17 +74,17 @@ const OVERSIZED_IN_2026: &str = "HTTP/2 429\nretry-after: 1\nretry-after-ms: 0\n
 #[test]
 fn the_2026_pattern_means_oversized_and_its_zero_hint_is_pointed_out() {
     let found = explain(OVERSIZED_IN_2026, None);
-    assert_eq!((found.cause, found.limiter), (Oversized, Some(Profile::Observed2026)));
-    assert!(found.notes.iter().any(|note| note.contains("minimum wait")));
+    assert_eq!((found.cause, found.limiter), (Some(Oversized), Some(Profile::Observed2026)));
+    assert!(found.notes.contains(&ReplyNote::ZeroHint));
 }
 
 #[test]
 fn a_limit_below_the_configured_one_is_a_reduction() {
     let pasted = OVERSIZED_IN_2026.replace("reset-tokens: 0", "reset-tokens: 60");
-    assert_eq!(explain(&pasted, Some(50_000)).cause, Tokens);
+    assert_eq!(explain(&pasted, Some(50_000)).cause, Some(Tokens));
     let found = explain(&pasted, Some(200_000));
-    assert_eq!(found.cause, ReducedLimit);
-    assert!(found.notes.contains(&"The token limit is 25% of the 200,000 configured.".to_owned()));
+    assert_eq!(found.cause, Some(ReducedLimit));
+    assert!(found.notes.contains(&ReplyNote::ReducedLimit { limit: 50_000, configured: 200_000 }));
 }
 
 #[test]
@@ -106,6 +105,6 @@ fn other_replies_are_not_called_throttling() {
         "é429é retry-after",
     ] {
         let found = explain(pasted, None);
-        assert_eq!((found.throttled, found.cause), (false, Unknown), "{pasted}");
+        assert_eq!(found.cause, None, "{pasted}");
     }
 }

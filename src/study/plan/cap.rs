@@ -1,14 +1,16 @@
 //! `max_tokens`: asking for it where it is not known, and what another value would need.
 
 use rayon::prelude::*;
-use throttlelab_mock::units::{Count, grouped};
-use throttlelab_mock::wire::Api;
+use throttlelab_core::problem::Problem;
+use throttlelab_core::units::{Count, grouped};
+use throttlelab_core::wire::Api;
 
+use super::Note;
 use super::question::{Question, Solution, Start};
 use super::result::CapAnswer;
 use super::search::search_seeds;
 use super::survey::Survey;
-use crate::scenario::{Problem, Scenario, Workload};
+use crate::scenario::{Scenario, Workload};
 
 /// A cap that applications often set without thought.
 const COMMON_CAP: u64 = 4096;
@@ -28,8 +30,8 @@ pub(super) fn is_unknown(scenario: &Scenario, workload: &Workload) -> bool {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Assumed {
     workloads: Vec<usize>,
-    pub question: Option<String>,
-    pub notes: Vec<String>,
+    pub question: Option<Note>,
+    pub notes: Vec<Note>,
 }
 
 fn generous(survey: &Survey) -> u64 {
@@ -58,10 +60,7 @@ pub(super) fn assume(
         {
             assumed.workloads.push(index);
         } else if has_none(workload) && !scenario.plan.sends_no_cap {
-            assumed.notes.push(format!(
-                "`{}` sets no max_tokens, so the plan is for requests that send none. If yours do, set it: Azure may charge the cap in full.",
-                workload.name
-            ));
+            assumed.notes.push(Note::NoCap { workload: workload.name.clone() });
         }
     }
     let Some(&first) = assumed.workloads.first() else {
@@ -77,15 +76,8 @@ pub(super) fn assume(
         scenario.workloads[index].trace.as_ref().is_some_and(|trace| trace.is_azure_export())
     };
     let Some(export) = assumed.workloads.iter().copied().find(is_export) else {
-        let name = if from_flags {
-            "your application".to_owned()
-        } else {
-            format!("`{}`", scenario.workloads[first].name)
-        };
-        assumed.question = Some(format!(
-            "What max_tokens does {name} send? This plan assumes {}, the smallest that cuts no reply, and a larger one can need much more: {how}.",
-            grouped(smallest)
-        ));
+        let workload = scenario.workloads[first].name.clone();
+        assumed.question = Some(Note::AssumedCap { workload, cap: smallest });
         set_cap(&mut question.scenario, &assumed.workloads, smallest);
         return Ok(assumed);
     };
@@ -110,10 +102,7 @@ pub(super) fn assume(
         return Err(Problem::at(&["workloads", &scenario.workloads[export].name], message));
     }
     set_cap(&mut question.scenario, &std::mem::take(&mut assumed.workloads), generous);
-    assumed.notes.push(format!(
-        "The export has no max_tokens. The size is the same for any up to {}.",
-        grouped(generous)
-    ));
+    assumed.notes.push(Note::CapIrrelevant { up_to: generous });
     Ok(assumed)
 }
 

@@ -1,18 +1,19 @@
 //! Standard, PTU and PTU with spillover, side by side by monthly cost.
 
+use throttlelab_core::random::Seed;
 use throttlelab_mock::catalog::{Catalog, HOURS_PER_MONTH, Model};
-use throttlelab_mock::random::Seed;
 use throttlelab_mock::service::{Capacity, DeploymentSettings};
 
-use super::course;
-use super::ladder::{Billing, Ladder};
+use super::causes::why_no_size;
+use super::ladder::{CapacityKind, Ladder};
 use super::question::{Question, Solution, Start};
-use super::result::{Costs, Offer, OfferKind, Size};
+use super::result::{Costs, Offer, OfferKind};
 use super::search::Trial;
-use super::stretches::Served;
+use super::spans::Served;
 use super::subject::{Subject, passes_on_to};
 use super::survey::Survey;
-use super::trial::Patience;
+use super::trial::StopRule;
+use super::{Obstacle, Size, schedule};
 
 /// The spilled share is averaged over about this many requests, or this many runs if fewer.
 const REQUESTS_TO_PRICE: f64 = 20_000.0;
@@ -45,30 +46,31 @@ pub(super) fn compare(
 ) -> Costs {
     let scenario = &question.scenario;
     let model = &scenario.deployments[subject.sized[0]].model;
-    let one_pass = course::period(scenario).as_secs_f64() / 3600.0;
+    let one_pass = schedule::period(scenario).as_secs_f64() / 3600.0;
     let usual_hours = if scenario.plan.once { one_pass } else { HOURS_PER_MONTH };
     let active_hours = scenario.plan.active_hours.map_or(usual_hours, |hours| hours.get() as f64);
     let on_standard = survey.standard_cost_per_minute.map(|cost| cost * 60.0 * active_hours);
     let month = Month { model, active_hours, on_standard };
 
     let spills = subject.sized.iter().any(|&member| !passes_on_to(scenario, member).is_empty());
-    let alone = |billing| -> Result<(Question, u64), String> {
+    let alone = |billing| -> Result<(Question, u64), Obstacle> {
         let mut other = question.clone();
         let solution = if billing == subject.billing && !spills {
             Some(solved.clone())
         } else {
-            other.ladder = subject.ladder(scenario, billing)?;
+            other.ladder = subject.ladder(scenario, billing).map_err(Obstacle::UnknownModel)?;
             other.ladder.change_ptu_settings(|settings| settings.spillover = None);
             other.solve(Start::Guess(other.ladder.rung_for(survey.average_need(billing))))
         };
         match solution {
             Some(solution) => Ok((other, solution.rung)),
-            None => Err(other.answer("", None).reason.unwrap_or_default()),
+            None => Err(why_no_size(&other)),
         }
     };
-    let (standard, ptu) = rayon::join(|| alone(Billing::Standard), || alone(Billing::Provisioned));
-    let size = |found: &Result<(Question, u64), String>| {
-        found.as_ref().map(|(question, rung)| question.size(*rung)).map_err(String::clone)
+    let (standard, ptu) =
+        rayon::join(|| alone(CapacityKind::Standard), || alone(CapacityKind::Provisioned));
+    let size = |found: &Result<(Question, u64), Obstacle>| {
+        found.as_ref().map(|(question, rung)| question.size(*rung)).map_err(Obstacle::clone)
     };
     let mut options = vec![
         offer(OfferKind::Standard, size(&standard), |_| on_standard),
@@ -89,7 +91,8 @@ pub(super) fn compare(
         offer.cheapest = true;
     }
 
-    let ptu_months = survey.average_need(Billing::Provisioned) * active_hours / HOURS_PER_MONTH;
+    let ptu_months =
+        survey.average_need(CapacityKind::Provisioned) * active_hours / HOURS_PER_MONTH;
     let per_full_ptu = on_standard.map(|cost| cost / ptu_months).filter(|cost| cost.is_normal());
     Costs {
         prices_as_of: Catalog::bundled().as_of.clone(),
@@ -103,7 +106,11 @@ pub(super) fn compare(
     }
 }
 
-fn offer(kind: OfferKind, size: Result<Size, String>, cost: impl Fn(Size) -> Option<f64>) -> Offer {
+fn offer(
+    kind: OfferKind,
+    size: Result<Size, Obstacle>,
+    cost: impl Fn(Size) -> Option<f64>,
+) -> Offer {
     Offer {
         kind,
         size: size.as_ref().ok().copied(),
@@ -133,8 +140,8 @@ fn cheapest_mix(
         deployments.push(DeploymentSettings { name, faults: Vec::new(), ..original.clone() });
         deployments.len() - 1
     });
-    let overflow = Ladder::new(deployments, &[spill], Billing::Standard).ok()?;
-    mix.ladder = Ladder::new(deployments, &[deployment], Billing::Provisioned).ok()?;
+    let overflow = Ladder::new(deployments, &[spill], CapacityKind::Standard).ok()?;
+    mix.ladder = Ladder::new(deployments, &[deployment], CapacityKind::Provisioned).ok()?;
     let spill_name = deployments[spill].name.clone();
     mix.ladder.change_ptu_settings(|settings| settings.spillover = Some(spill_name.clone()));
     overflow.install(overflow.top(), deployments);
@@ -146,7 +153,7 @@ fn cheapest_mix(
         for run in 0..runs {
             let seed = Seed::new(mix.scenario.seed).of("price").nth(run).get();
             let flow =
-                judge.outcome(rung, Trial { case: 0, seed, long: true }, Patience::ToTheEnd).flow;
+                judge.outcome(rung, Trial { case: 0, seed, long: true }, StopRule::AtTheEnd).flow;
             for (sum, part) in [(&mut kept, flow.served[deployment]), (&mut passed, flow.spilled)] {
                 sum.requests += part.requests;
                 sum.usage += part.usage;
@@ -162,7 +169,7 @@ fn cheapest_mix(
         (reserved + tokens, share(kept.requests as f64, passed.requests as f64))
     };
     // Each further PTU takes less of the spill than the last, so the cost has one valley.
-    let ample = || mix.ladder.rung_for(4.0 * survey.average_need(Billing::Provisioned));
+    let ample = || mix.ladder.rung_for(4.0 * survey.average_need(CapacityKind::Provisioned));
     let (mut low, mut high) =
         (0, ptu_alone.map_or_else(|| Some(ample()), |rung| rung.checked_sub(1))?);
     while low < high {
@@ -176,10 +183,12 @@ fn cheapest_mix(
     if let Capacity::Standard(_) = question.scenario.deployments[deployment].capacity {
         spillover.ladder.members[0].most = question.ladder.members[0].most;
     }
-    let guess = spillover.ladder.rung_for(survey.average_need(Billing::Standard) * spilled_share);
-    let answer = spillover.answer("", spillover.solve(Start::After(guess, solved)).as_ref());
-    let size =
-        answer.size.map(|size| Size { ptu, ..size }).ok_or(answer.reason.unwrap_or_default());
+    let guess =
+        spillover.ladder.rung_for(survey.average_need(CapacityKind::Standard) * spilled_share);
+    let solution = spillover.solve(Start::After(guess, solved));
+    let size = solution
+        .map(|found| Size { ptu, ..spillover.size(found.rung) })
+        .ok_or_else(|| why_no_size(&spillover));
     let spilled_share = size.is_ok().then_some(spilled_share);
     Some(Offer { spilled_share, ..offer(OfferKind::PtuWithSpillover, size, |_| Some(cost)) })
 }

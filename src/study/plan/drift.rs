@@ -4,11 +4,11 @@
 //! outgrow its deadline. So the drift is read from what flows in and out, and where it is upward
 //! the load is judged again from the state that it is heading for.
 
+use throttlelab_core::units::{Count, Rate, Time};
 use throttlelab_mock::service::{Counting, Fault, FaultKind, FaultSettings, Rules};
-use throttlelab_mock::units::{Count, Rate, Time};
 
-use super::course::{Course, SETTLING};
-use super::stretches::Flow;
+use super::schedule::{LoadSchedule, SETTLING};
+use super::spans::Flow;
 use super::subject::in_use;
 use crate::scenario::Scenario;
 
@@ -24,7 +24,7 @@ const SURGE: f64 = 3.0;
 fn utilization(scenario: &Scenario, flow: &Flow, deployment: usize, only_buckets: bool) -> f64 {
     let served = &flow.served[deployment];
     let minutes = flow.length.as_secs_f64() / 60.0;
-    // One request either way is only where the stretch happened to be cut.
+    // One request either way is only where the span happened to be cut.
     let requests = served.requests.saturating_sub(1) as f64;
     let of = |amount: u64, limit: u64| {
         amount as f64 * requests / served.requests.max(1) as f64 / (limit as f64 * minutes)
@@ -42,7 +42,7 @@ fn utilization(scenario: &Scenario, flow: &Flow, deployment: usize, only_buckets
     }
 }
 
-/// Whether more requests are under way at the end of the stretch than chance explains.
+/// Whether more requests are under way at the end of the span than chance explains.
 fn backlog_grows(flow: &Flow) -> bool {
     let [before, after] = flow.under_way.map(|requests| requests as f64);
     after - before > 0.001 * flow.requests as f64 + 4.0 * (before + 1.0).sqrt()
@@ -71,9 +71,9 @@ pub(super) fn filling(scenario: &Scenario, flow: &Flow) -> Vec<usize> {
     deployments
 }
 
-/// A course that starts with a surge, which fills those buckets and backs queues up past their
+/// A schedule that starts with a surge, which fills those buckets and backs queues up past their
 /// deadlines. Only what follows it is judged.
-pub(super) fn saturated(scenario: Scenario, filling: &[usize], judged: Time) -> Course {
+pub(super) fn saturated(scenario: Scenario, filling: &[usize], judged: Time) -> LoadSchedule {
     let deadlines = scenario.workloads.iter().map(|workload| workload.settings.deadline);
     let deadline = deadlines.max().unwrap_or_default().min(Time::HOUR);
     let surges: Vec<(usize, Fault)> = filling
@@ -81,12 +81,12 @@ pub(super) fn saturated(scenario: Scenario, filling: &[usize], judged: Time) -> 
         .filter_map(|&index| Some((index, surge(scenario.deployments[index].rules()?, deadline))))
         .collect();
     let ends = surges.iter().map(|(_, surge)| surge.ends()).max().unwrap_or_default();
-    let mut course = Course::recurring(scenario, ends + SETTLING, judged);
-    course.stretches.remove(0);
+    let mut schedule = LoadSchedule::recurring(scenario, ends + SETTLING, judged);
+    schedule.spans.remove(0);
     for (index, surge) in surges {
-        course.scenario.deployments[index].faults.push(surge);
+        schedule.scenario.deployments[index].faults.push(surge);
     }
-    course
+    schedule
 }
 
 fn surge(rules: Rules, deadline: Time) -> Fault {

@@ -1,13 +1,14 @@
 //! Quotas that deployments share, and TPM that can move between them.
 
+use throttlelab_core::problem::Problem;
 use throttlelab_mock::service::{Capacity, DeploymentSettings};
 
 use super::cap;
-use super::ladder::{Billing, Ladder, size_of};
+use super::ladder::{CapacityKind, Ladder, size_of};
 use super::question::{Question, Start};
 use super::result::Move;
 use super::subject::{Subject, in_use};
-use crate::scenario::{Problem, Scenario, deployment_index};
+use crate::scenario::{Scenario, deployment_index};
 
 pub(super) struct Estate {
     /// Each quota's TPM and deployments.
@@ -29,7 +30,7 @@ impl Estate {
             let mut members = Vec::new();
             for member in &quota.deployments.0 {
                 let index = deployment_index(&whole.deployments, member).map_err(refuse)?;
-                if !matches!(whole.deployments[index].capacity, Capacity::Standard(_)) {
+                if !whole.deployments[index].capacity.is_standard() {
                     return Err(refuse(format!(
                         "`{member}` has no TPM; list only Standard deployments"
                     )));
@@ -138,7 +139,7 @@ impl Estate {
 /// The TPM that a deployment outside the pool must keep. `None` where that cannot be told.
 fn own_need(whole: &Scenario, like: &Question, deployment: usize) -> Option<u64> {
     let scenario = Subject::of(whole, &[deployment]).narrow(whole);
-    let ladder = Ladder::new(&whole.deployments, &[deployment], Billing::Standard).ok()?;
+    let ladder = Ladder::new(&whole.deployments, &[deployment], CapacityKind::Standard).ok()?;
     if scenario.workloads.is_empty() {
         return Some(ladder.members[0].smallest);
     }

@@ -1,13 +1,13 @@
 //! The reverse question: how much load a fixed size carries.
 
-use throttlelab_mock::units::Count;
+use throttlelab_core::units::Count;
 
 use super::judge::Judge;
 use super::ladder::size_of;
 use super::question::{Question, Solution, Start};
 use super::result::Headroom;
 use super::survey::Survey;
-use super::trial::Patience;
+use super::trial::StopRule;
 use crate::scenario::{Scenario, Stage, Workload};
 
 /// Loads are tried in steps of 1%.
@@ -52,7 +52,7 @@ pub(super) fn find(
     let miss = match &solution {
         Some(solution) => solution
             .failure_below
-            .and_then(|trial| judge.outcome(solution.rung - 1, trial, Patience::UntilLost).miss),
+            .and_then(|trial| judge.outcome(solution.rung - 1, trial, StopRule::OnceMissed).miss),
         None => {
             judge.outcomes(top, scenario.seed).into_iter().find_map(|(_, outcome)| outcome.miss)
         }

@@ -1,33 +1,33 @@
 //! Decides whether one trial passes on one rung.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use throttlelab_mock::random::Seed;
-use throttlelab_mock::service::{Capacity, Counting, Fault, FaultKind, Profile, Rules};
+use parking_lot::Mutex;
+use throttlelab_core::random::Seed;
+use throttlelab_mock::service::{Capacity, Fault, FaultKind, Profile};
 
-use super::course::{self, Course, SETTLING};
-use super::drift;
 use super::question::{Question, Solution, Start};
+use super::schedule::{LoadSchedule, SETTLING};
 use super::search::{Search, Trial, search_seeds, trials};
 use super::subject::in_use;
 use super::targets::Targets;
-use super::trial::{self, Outcome, Patience};
+use super::trial::{StopRule, TrialResult};
+use super::{drift, schedule, trial};
 use crate::scenario::Scenario;
 
 /// One of the conditions that an answer must hold in.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Case {
+pub(super) struct TrialCondition {
     pub limiter: Option<Profile>,
     pub lost: Option<usize>,
 }
 
 /// Short runs that passed: by rung and case, then by seed.
-type Passed = HashMap<(u64, usize), HashMap<u64, Outcome>>;
+type Passed = HashMap<(u64, usize), HashMap<u64, TrialResult>>;
 
 pub(super) struct Judge<'q, B> {
     question: &'q Question<'q>,
-    pub cases: Vec<Case>,
+    pub cases: Vec<TrialCondition>,
     pub targets: Targets,
     /// Gives the scenario on each rung.
     build: B,
@@ -49,7 +49,7 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
         let losses = || [None].into_iter().chain(question.losable.iter().copied().map(Some));
         let cases = limiters
             .into_iter()
-            .flat_map(|limiter| losses().map(move |lost| Case { limiter, lost }));
+            .flat_map(|limiter| losses().map(move |lost| TrialCondition { limiter, lost }));
         let targets = Targets::new(&first, question.strategy);
         Self { question, cases: cases.collect(), targets, build, passed: Mutex::default() }
     }
@@ -61,7 +61,7 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
             Start::After(rung, other) => (rung, other.seeds.clone()),
             Start::Beside(other) => (other.rung, other.seeds.clone()),
         };
-        let passes = |rung, trial| self.outcome(rung, trial, Patience::UntilLost).miss.is_none();
+        let passes = |rung, trial| self.outcome(rung, trial, StopRule::OnceMissed).miss.is_none();
         let fresh = seeds.iter().copied().fold(Seed::new(seed), Seed::nth).get();
         let mut search = Search::new(passes, top, self.cases.len(), &seeds, effort.scan);
         let (mut rung, mut confirmation) = (search.lowest(guess)?, None);
@@ -74,17 +74,18 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
     }
 
     /// The outcomes of one seed in every case, in the short run and the long.
-    pub fn outcomes(&self, rung: u64, seed: u64) -> Vec<(Case, Outcome)> {
+    pub fn outcomes(&self, rung: u64, seed: u64) -> Vec<(TrialCondition, TrialResult)> {
         let long = trials(self.cases.len(), &[seed]).into_iter().filter(|trial| trial.long);
-        long.map(|trial| (self.cases[trial.case], self.outcome(rung, trial, Patience::ToTheEnd)))
+        long.map(|trial| (self.cases[trial.case], self.outcome(rung, trial, StopRule::AtTheEnd)))
             .collect()
     }
 
     /// A long trial is the short one and more.
-    pub fn outcome(&self, rung: u64, trial: Trial, patience: Patience) -> Outcome {
+    pub fn outcome(&self, rung: u64, trial: Trial, stop_rule: StopRule) -> TrialResult {
         let scenario = self.scenario(rung, self.cases[trial.case]);
-        let short = self.short_outcome(&scenario, (rung, trial.case), trial.seed, patience);
-        let is_lost = |outcome: &Outcome| outcome.miss.is_some() && patience == Patience::UntilLost;
+        let short = self.short_outcome(&scenario, (rung, trial.case), trial.seed, stop_rule);
+        let is_lost =
+            |outcome: &TrialResult| outcome.miss.is_some() && stop_rule == StopRule::OnceMissed;
         if !trial.long
             || scenario.plan.once
             || is_lost(&short)
@@ -95,10 +96,13 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
         // "Never" is asked of the load as written, not of a longer one.
         let judges_long = self.targets.hold_for_any_length(&scenario);
         let length = drift::reading_time(&short.flow);
-        let mut course = Course::recurring(scenario.clone(), SETTLING, length);
-        course.stretches.remove(0);
-        let long =
-            self.run(&course, trial.seed, if judges_long { patience } else { Patience::ToTheEnd });
+        let mut schedule = LoadSchedule::recurring(scenario.clone(), SETTLING, length);
+        schedule.spans.remove(0);
+        let long = self.run(
+            &schedule,
+            trial.seed,
+            if judges_long { stop_rule } else { StopRule::AtTheEnd },
+        );
         let filling = drift::filling(&scenario, &long.flow);
         let outcome = if judges_long { short.and(long) } else { short };
         if is_lost(&outcome) || filling.is_empty() {
@@ -106,7 +110,7 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
         }
         let saturated =
             drift::saturated(scenario, &filling, if judges_long { length } else { SETTLING });
-        outcome.and(self.run(&saturated, trial.seed, patience))
+        outcome.and(self.run(&saturated, trial.seed, stop_rule))
     }
 
     fn short_outcome(
@@ -114,9 +118,9 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
         scenario: &Scenario,
         key: (u64, usize),
         seed: u64,
-        patience: Patience,
-    ) -> Outcome {
-        if let Some(runs) = self.passed().get(&key) {
+        stop_rule: StopRule,
+    ) -> TrialResult {
+        if let Some(runs) = self.passed.lock().get(&key) {
             // Only a client's jitter is left to differ, and that would show in the times.
             let mut alike = runs.values().take(2).filter(|_| leaves_nothing_to_chance(scenario));
             let repeats =
@@ -125,31 +129,27 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
                 return known.clone();
             }
         }
-        let course = if scenario.plan.once {
-            Course::once(scenario.clone())
+        let schedule = if scenario.plan.once {
+            LoadSchedule::once(scenario.clone())
         } else {
-            Course::recurring(scenario.clone(), SETTLING, SETTLING)
+            LoadSchedule::recurring(scenario.clone(), SETTLING, SETTLING)
         };
-        let outcome = self.run(&course, seed, patience);
+        let outcome = self.run(&schedule, seed, stop_rule);
         if outcome.miss.is_none() {
-            self.passed().entry(key).or_default().insert(seed, outcome.clone());
+            self.passed.lock().entry(key).or_default().insert(seed, outcome.clone());
         }
         outcome
     }
 
-    fn passed(&self) -> MutexGuard<'_, Passed> {
-        self.passed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn run(&self, course: &Course, seed: u64, patience: Patience) -> Outcome {
+    fn run(&self, schedule: &LoadSchedule, seed: u64, stop_rule: StopRule) -> TrialResult {
         self.question.progress.tick();
-        trial::run(course, self.question.strategy, &self.targets, seed, patience)
+        trial::run(schedule, self.question.strategy, &self.targets, seed, stop_rule)
     }
 
-    pub fn scenario(&self, rung: u64, case: Case) -> Scenario {
+    pub fn scenario(&self, rung: u64, case: TrialCondition) -> Scenario {
         let mut scenario = (self.build)(rung);
         if !scenario.plan.once && self.targets.hold_for_any_length(&scenario) {
-            course::shorten_if_steady(&mut scenario);
+            schedule::shorten_if_steady(&mut scenario);
         }
         let limiter = case.limiter.filter(|&limiter| limiter != Profile::default());
         if let Some(other) = limiter.and_then(|limiter| scenario.under_profile(limiter)) {
@@ -167,16 +167,21 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
 fn leaves_nothing_to_chance(scenario: &Scenario) -> bool {
     let is_fixed = |index: usize| {
         let deployment = &scenario.deployments[index];
-        let draws_phase = match (&deployment.capacity, deployment.rules()) {
-            (Capacity::Standard(own), Some(Rules::Standard(rules))) => {
-                own.window_phase.is_none()
-                    && [rules.token_counting, rules.request_counting].contains(&Counting::Fixed)
-            }
-            _ => false,
-        };
-        !draws_phase
+        !deployment.draws_window_phase()
             && deployment.latency.jitter.get() == 0.0
-            && deployment.faults.iter().all(|fault| fault.settings().share.is_none())
+            && deployment.faults.iter().all(|fault| fault.share.is_none())
     };
-    scenario.workloads.iter().all(course::is_regular) && in_use(scenario).into_iter().all(is_fixed)
+    scenario.workloads.iter().all(schedule::is_regular)
+        && in_use(scenario).into_iter().all(is_fixed)
+}
+
+impl Question<'_> {
+    pub fn solve(&self, start: Start) -> Option<Solution> {
+        self.judge().search(self.ladder.top(), start)
+    }
+
+    /// Judges the rungs of its own ladder.
+    pub fn judge(&self) -> Judge<'_, impl Fn(u64) -> Scenario + Sync> {
+        Judge::new(self, |rung| self.sized(rung))
+    }
 }

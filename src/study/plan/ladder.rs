@@ -4,19 +4,20 @@ use throttlelab_mock::service::{
     Capacity, DeploymentSettings, ProvisionedSettings, Ptu, Rpm, Rules, StandardSettings, Tpm,
 };
 
-use super::result::Size;
+use super::Size;
+use super::reasons::MissingFigures;
 
 const USUAL_UNIT_TPM: u64 = 1000;
 const MOST_TPM: u64 = 10_000_000_000;
 const MOST_PTU: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Billing {
+pub(super) enum CapacityKind {
     Standard,
     Provisioned,
 }
 
-impl Billing {
+impl CapacityKind {
     pub fn of(deployment: &DeploymentSettings) -> Self {
         match deployment.capacity {
             Capacity::Provisioned(_) => Self::Provisioned,
@@ -27,7 +28,7 @@ impl Billing {
 
 #[derive(Clone, Debug)]
 pub(super) struct Ladder {
-    pub billing: Billing,
+    pub billing: CapacityKind,
     pub members: Vec<Purchase>,
 }
 
@@ -46,10 +47,14 @@ pub(super) struct Purchase {
 }
 
 impl Purchase {
-    fn new(index: usize, of: &DeploymentSettings, billing: Billing) -> Result<Self, String> {
-        let name = &of.model_name;
+    fn new(
+        index: usize,
+        of: &DeploymentSettings,
+        billing: CapacityKind,
+    ) -> Result<Self, MissingFigures> {
+        let model = of.model_name.clone();
         let (settings, (smallest, step), most) = match billing {
-            Billing::Standard => {
+            CapacityKind::Standard => {
                 let settings = match &of.capacity {
                     Capacity::Standard(own) => own.clone(),
                     Capacity::Provisioned(own) => {
@@ -58,12 +63,12 @@ impl Purchase {
                     _ => StandardSettings::new(1),
                 };
                 if settings.rpm.is_none() && of.model.rpm_for(1, settings.kind).is_none() {
-                    return Err(format!("the RPM that comes with TPM is not known for {name}"));
+                    return Err(MissingFigures::Rpm { model });
                 }
                 let unit = of.model.unit_tpm.map_or(USUAL_UNIT_TPM, |unit| unit.get());
                 (Capacity::Standard(settings), (unit, unit), MOST_TPM)
             }
-            Billing::Provisioned => {
+            CapacityKind::Provisioned => {
                 let settings = match &of.capacity {
                     Capacity::Provisioned(own) => own.clone(),
                     Capacity::Standard(own) => {
@@ -72,7 +77,7 @@ impl Purchase {
                     _ => ProvisionedSettings::new(1),
                 };
                 let sizes = settings.rules(&of.model).and(of.model.ptu_sizes(settings.kind));
-                let sizes = sizes.ok_or(format!("the PTU figures of {name} are not known"))?;
+                let sizes = sizes.ok_or(MissingFigures::Ptu { model })?;
                 (Capacity::Provisioned(settings), sizes, MOST_PTU)
             }
         };
@@ -115,15 +120,15 @@ impl Ladder {
     pub fn new(
         deployments: &[DeploymentSettings],
         members: &[usize],
-        billing: Billing,
-    ) -> Result<Self, String> {
+        billing: CapacityKind,
+    ) -> Result<Self, MissingFigures> {
         let members = members.iter().map(|&at| Purchase::new(at, &deployments[at], billing));
         Ok(Self { billing, members: members.collect::<Result<_, _>>()? })
     }
 
     /// The same sizes without limits such as a quota.
     pub fn unbounded(&self) -> Self {
-        let most = if self.billing == Billing::Standard { MOST_TPM } else { MOST_PTU };
+        let most = if self.billing == CapacityKind::Standard { MOST_TPM } else { MOST_PTU };
         let members = self.members.iter().map(|member| Purchase { most, ..member.clone() });
         Self { members: members.collect(), ..*self }
     }
@@ -192,7 +197,7 @@ mod tests {
 
     fn sizes(model: &str, capacity: Capacity) -> Vec<(u64, Option<u64>)> {
         let mut deployments = [DeploymentSettings::new("main", model, capacity)];
-        let ladder = Ladder::new(&deployments, &[0], Billing::of(&deployments[0])).unwrap();
+        let ladder = Ladder::new(&deployments, &[0], CapacityKind::of(&deployments[0])).unwrap();
         let size = |rung| {
             ladder.install(rung, &mut deployments);
             let size = size_of(&deployments, &[0]);

@@ -2,12 +2,12 @@
 //!
 //! Every figure comes from the same few parts. A [`Question`] joins a load, a strategy and a
 //! ladder of sizes; a search climbs the ladder; and each step is a trial, one simulated run of the
-//! load laid out as a recurring course.
+//! load laid out as a recurring schedule.
 
 mod cap;
 mod causes;
+mod conclusion;
 mod cost;
-mod course;
 mod drift;
 mod estate;
 mod headroom;
@@ -15,71 +15,51 @@ mod judge;
 mod ladder;
 mod notes;
 mod question;
+mod reasons;
 mod result;
+mod schedule;
 mod search;
 mod sensitivity;
-mod stretches;
+mod size;
+mod spans;
 mod subject;
 mod survey;
 mod targets;
 mod trial;
-mod wording;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rayon::prelude::*;
-use throttlelab_mock::service::Profile;
-
-pub use result::*;
-
-use crate::scenario::{Problem, Scenario};
+pub use conclusion::{Conclusion, PlanAdvice, PlanFinding, PlanStatus};
 use estate::Estate;
-use ladder::{Billing, size_of};
-use question::{Question, Solution, Start};
+use ladder::{CapacityKind, size_of};
+pub use question::PlanOptions;
+use question::{PlanProgress, Question, Solution, Start};
+use rayon::prelude::*;
+pub use reasons::{Blocker, Found, Miss, Note, Obstacle};
+use result::Recommendation;
+pub use result::{
+    Binding, Confirmation, Costs, Headroom, MemberSize, Offer, OfferKind, Plan, PlanResults,
+    SizeAnswer, SizePoint,
+};
 use search::Effort;
+pub use size::Size;
 use subject::Subject;
 use survey::Survey;
+use throttlelab_core::problem::Problem;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// Find the most load that the present size carries, in place of a size.
-    pub max_load: bool,
-    /// Find each strategy's size and nothing more.
-    pub size_only: bool,
-    /// The scenario was made from flags, so advice names flags.
-    pub from_flags: bool,
-    pub size_is_placeholder: bool,
-}
-
-/// Tells a listener, after every simulated run, how many of how many parts are done.
-pub struct Progress<'a> {
-    listener: &'a (dyn Fn(u64, u64) + Sync),
-    done: AtomicU64,
-    parts: u64,
-}
-
-impl Progress<'_> {
-    fn tick(&self) {
-        (self.listener)(self.done.load(Ordering::Relaxed), self.parts);
-    }
-
-    fn part<T>(&self, result: T) -> T {
-        self.done.fetch_add(1, Ordering::Relaxed);
-        result
-    }
-}
+use crate::scenario::{DEFAULT_LIMITERS, Scenario};
 
 /// Costs, headroom, caps, and the sensitivities together.
 const PARTS_BESIDES_STRATEGIES: u64 = 4;
 
 pub fn plan(
     scenario: &Scenario,
-    options: Options,
+    options: PlanOptions,
     listener: &(dyn Fn(u64, u64) + Sync),
 ) -> Result<Plan, Problem> {
     scenario.check_runnable()?;
     let mut whole = scenario.clone();
-    let had_totals = sensitivity::set_burstiness(&mut whole, 1.0).is_some();
+    let had_totals = sensitivity::set_burstiness(&mut whole, Some(1.0)).is_some();
     let subject = Subject::choose(&whole)?;
     let narrowed = subject.narrow(&whole);
     if narrowed.workloads.is_empty() {
@@ -89,13 +69,13 @@ pub fn plan(
     narrowed.check_simulable()?;
     let parts = whole.strategies.len() as u64
         + if options.size_only { 0 } else { PARTS_BESIDES_STRATEGIES };
-    let progress = Progress { listener, done: AtomicU64::new(0), parts };
+    let progress = PlanProgress { listener, done: AtomicU64::new(0), parts };
     let mut question = Question {
         ladder: subject
             .ladder(&whole, subject.billing)
-            .map_err(|why| Problem::at(&["deployments"], why))?,
+            .map_err(|why| Problem::at(&["deployments"], why.to_string()))?,
         strategy: 0,
-        limiters: vec![Profile::Documented, Profile::Observed2026],
+        limiters: DEFAULT_LIMITERS.into(),
         losable: if whole.plan.survive_loss { subject.pool.clone() } else { Vec::new() },
         effort: Effort { confirming_seeds: 1, scan: 0 },
         scenario: narrowed,
@@ -120,7 +100,8 @@ pub fn plan(
         load: survey.load,
         targets: targets::Targets::new(&question.scenario, 0).texts(),
         question: assumed.question.clone(),
-        notes: [assumed.notes.clone(), notes::of(&question, &whole, &subject, options)].concat(),
+        from_flags: options.from_flags,
+        notes: [assumed.notes.clone(), notes::of(&question, &whole, &subject)].concat(),
         ..Plan::default()
     };
     if options.max_load {
@@ -157,8 +138,8 @@ pub fn plan(
         });
         (plan.formula, plan.curve) = sensitivity::curve(question, solution, guess);
         match subject.billing {
-            Billing::Standard => plan.by_limiter = sensitivity::by_limiter(question, solution),
-            Billing::Provisioned => {
+            CapacityKind::Standard => plan.by_limiter = sensitivity::by_limiter(question, solution),
+            CapacityKind::Provisioned => {
                 plan.by_bucket_depth = sensitivity::by_bucket_depth(question, solution)
             }
         }
@@ -171,7 +152,7 @@ pub fn plan(
     Ok(plan)
 }
 
-fn by_strategy(question: &Question, first: Option<&Solution>, guess: u64) -> Vec<Answer> {
+fn by_strategy(question: &Question, first: Option<&Solution>, guess: u64) -> Vec<SizeAnswer> {
     let strategies = question.scenario.strategies.par_iter().enumerate();
     let answer = |(strategy, settings): (usize, &crate::scenario::Strategy)| {
         if strategy == 0 {
@@ -189,7 +170,7 @@ fn recommend(question: &Question, solution: &Solution) -> Option<Recommendation>
     let (present, planned) =
         (&question.scenario.deployments, question.sized(solution.rung).deployments);
     let sized = question.ladder.deployments();
-    let member = |&index: &usize| Member {
+    let member = |&index: &usize| MemberSize {
         deployment: planned[index].name.clone(),
         size: size_of(&planned, &[index]),
         current: size_of(present, &[index]),

@@ -2,12 +2,40 @@
 
 use throttlelab_mock::service::Profile;
 
-use super::Progress;
-use super::judge::Judge;
 use super::ladder::{Ladder, size_of};
-use super::result::{Answer, Confirmation, Size};
+use super::result::Confirmation;
 use super::search::{Effort, Trial};
+use super::{AtomicU64, Ordering, Size};
 use crate::scenario::Scenario;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PlanOptions {
+    /// Find the most load that the present size carries, in place of a size.
+    pub max_load: bool,
+    /// Find each strategy's size and nothing more.
+    pub size_only: bool,
+    /// The scenario was made from flags, so advice names flags.
+    pub from_flags: bool,
+    pub size_is_placeholder: bool,
+}
+
+/// Tells a listener, after every simulated run, how many of how many parts are done.
+pub struct PlanProgress<'a> {
+    pub listener: &'a (dyn Fn(u64, u64) + Sync),
+    pub done: AtomicU64,
+    pub parts: u64,
+}
+
+impl PlanProgress<'_> {
+    pub fn tick(&self) {
+        (self.listener)(self.done.load(Ordering::Relaxed), self.parts);
+    }
+
+    pub fn part<T>(&self, result: T) -> T {
+        self.done.fetch_add(1, Ordering::Relaxed);
+        result
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Question<'a> {
@@ -19,7 +47,7 @@ pub(super) struct Question<'a> {
     /// The answer holds with any one of these deployments down.
     pub losable: Vec<usize>,
     pub effort: Effort,
-    pub progress: &'a Progress<'a>,
+    pub progress: &'a PlanProgress<'a>,
 }
 
 #[derive(Clone, Debug)]
@@ -59,23 +87,5 @@ impl<'a> Question<'a> {
         let mut other = self.clone();
         change(&mut other.scenario);
         other
-    }
-
-    pub fn solve(&self, start: Start) -> Option<Solution> {
-        self.judge().search(self.ladder.top(), start)
-    }
-
-    /// The size, or why there is none.
-    pub fn answer(&self, name: impl ToString, solution: Option<&Solution>) -> Answer {
-        Answer {
-            name: name.to_string(),
-            size: solution.map(|solution| self.size(solution.rung)),
-            reason: solution.is_none().then(|| super::causes::why_no_size(self)),
-        }
-    }
-
-    /// Judges the rungs of its own ladder.
-    pub fn judge(&self) -> Judge<'_, impl Fn(u64) -> Scenario + Sync> {
-        Judge::new(self, |rung| self.sized(rung))
     }
 }

@@ -1,11 +1,20 @@
-//! What a plan finds. This is the plan's `summary.json`, and its reports are drawn from it alone.
-
-use std::fmt;
+//! What a plan finds. Its reports are drawn from this alone, so they can be made again without a
+//! search.
 
 use serde::{Deserialize, Serialize};
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
 use throttlelab_mock::service::Profile;
-use throttlelab_mock::units::{Time, grouped};
-use throttlelab_mock::wire::Cause;
+
+use super::{Found, Note, Obstacle, Size};
+use crate::run::Setup;
+
+/// Saved as `results.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanResults {
+    pub setup: Setup,
+    pub plan: Plan,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -22,17 +31,17 @@ pub struct Plan {
     /// For the scenario's first strategy. Null when no size meets the targets.
     pub recommended: Option<Recommendation>,
     /// Every strategy, in the scenario's order.
-    pub by_strategy: Vec<Answer>,
+    pub by_strategy: Vec<SizeAnswer>,
     /// Each Standard limiter alone; empty when the scenario names its own.
-    pub by_limiter: Vec<Answer>,
+    pub by_limiter: Vec<SizeAnswer>,
     /// The PTU answer under other bucket depths.
-    pub by_bucket_depth: Vec<Answer>,
+    pub by_bucket_depth: Vec<SizeAnswer>,
     /// For a trace of totals: from the kindest traffic to the cautious end, which is recommended.
-    pub by_burstiness: Vec<Answer>,
+    pub by_burstiness: Vec<SizeAnswer>,
     /// What multiplying averages gives, and how that size fares.
-    pub formula: Option<Point>,
+    pub formula: Option<SizePoint>,
     /// The first strategy at sizes around the recommendation, smallest first.
-    pub curve: Vec<Point>,
+    pub curve: Vec<SizePoint>,
     /// The size that other values of `max_tokens` would need.
     pub by_max_tokens: Vec<CapAnswer>,
     /// How far the load can grow at the recommended size, or with `--max-load` at the current one.
@@ -41,39 +50,12 @@ pub struct Plan {
     /// TPM that other deployments can give up, when that covers the growth.
     pub moves: Vec<Move>,
     /// Asks for a `max_tokens` that had to be assumed.
-    pub question: Option<String>,
-    /// Sentences on what the answer rests on, and what to supply for a better one.
-    pub notes: Vec<String>,
-}
-
-/// A purchase: `tpm` with `rpm`, `ptu`, or for PTU with spillover all three. A pool's is its sum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Size {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ptu: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tpm: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rpm: Option<u64>,
-}
-
-impl Size {
-    /// PTU if there are any, else TPM: the number to plot or compare.
-    pub fn amount(self) -> u64 {
-        self.ptu.or(self.tpm).unwrap_or(0)
-    }
-}
-
-/// `450K TPM`, `110 PTU` or `50 PTU + 120K TPM`.
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let ptu = self.ptu.map(|ptu| format!("{} PTU", grouped(ptu)));
-        let tpm = self.tpm.map(|tpm| match tpm % 1000 {
-            0 if tpm > 0 => format!("{}K TPM", grouped(tpm / 1000)),
-            _ => format!("{} TPM", grouped(tpm)),
-        });
-        f.pad(&ptu.into_iter().chain(tpm).collect::<Vec<_>>().join(" + "))
-    }
+    pub question: Option<Note>,
+    /// What the answer rests on, and what to supply for a better one.
+    pub notes: Vec<Note>,
+    /// The load came from flags, so advice must name flags.
+    #[serde(default)]
+    pub from_flags: bool,
 }
 
 /// The load that was planned for, as it runs when nothing throttles it.
@@ -94,7 +76,7 @@ pub struct Recommendation {
     #[serde(flatten)]
     pub size: Size,
     /// For a pool, what each deployment gets.
-    pub members: Vec<Member>,
+    pub members: Vec<MemberSize>,
     /// On the search's hardest seed, under the worst condition.
     pub on_time: f64,
     /// Null when the size is the smallest that can be bought.
@@ -103,7 +85,7 @@ pub struct Recommendation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Member {
+pub struct MemberSize {
     pub deployment: String,
     #[serde(flatten)]
     pub size: Size,
@@ -117,8 +99,14 @@ pub struct Binding {
     pub cause: Option<Cause>,
     pub limiter: Option<Profile>,
     pub target: String,
-    /// All of the above as a sentence.
-    pub text: String,
+    /// The size that fails, with this deployment down, and what the target found there.
+    #[serde(default)]
+    pub size: Size,
+    pub lost: Option<String>,
+    pub found: Option<Found>,
+    /// Format 1 has this in place of those three.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 /// The size passed on `seeds` seeds that the search never saw. So, with `confidence`, at least the
@@ -132,16 +120,16 @@ pub struct Confirmation {
 
 /// The size needed under the condition that `name` gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct SizeAnswer {
     pub name: String,
     pub size: Option<Size>,
     /// Why there is no size.
-    pub reason: Option<String>,
+    pub reason: Option<Obstacle>,
 }
 
 /// How one size fares: on the search's hardest seed, under the condition that is worst for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Point {
+pub struct SizePoint {
     #[serde(flatten)]
     pub size: Size,
     pub on_time: f64,
@@ -184,7 +172,7 @@ pub struct Offer {
     pub kind: OfferKind,
     /// Null when it cannot meet the targets.
     pub size: Option<Size>,
-    pub reason: Option<String>,
+    pub reason: Option<Obstacle>,
     pub monthly_cost: Option<f64>,
     /// The share of requests that go to the spillover deployment.
     pub spilled_share: Option<f64>,
@@ -198,17 +186,6 @@ pub enum OfferKind {
     ReservedPtu,
     HourlyPtu,
     PtuWithSpillover,
-}
-
-impl OfferKind {
-    pub const fn label(self) -> &'static str {
-        match self {
-            Self::Standard => "Standard",
-            Self::ReservedPtu => "PTU, reserved",
-            Self::HourlyPtu => "PTU, hourly",
-            Self::PtuWithSpillover => "PTU with spillover",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

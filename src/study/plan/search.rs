@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
-use throttlelab_mock::random::Seed;
+use throttlelab_core::random::Seed;
 
 use super::result::Confirmation;
 

@@ -1,9 +1,11 @@
 //! Which deployments are sized, and which workloads bear on them.
 
+use throttlelab_core::problem::Problem;
 use throttlelab_mock::service::Capacity;
 
-use super::ladder::{Billing, Ladder, size_of};
-use crate::scenario::{Problem, Scenario, deployment_index};
+use super::ladder::{CapacityKind, Ladder, size_of};
+use super::reasons::MissingFigures;
+use crate::scenario::{Scenario, deployment_index};
 
 #[derive(Clone, Debug)]
 pub(super) struct Subject {
@@ -12,7 +14,7 @@ pub(super) struct Subject {
     pub pool: Vec<usize>,
     /// Those whose size is searched: in a pool of both kinds, the Standard ones.
     pub sized: Vec<usize>,
-    pub billing: Billing,
+    pub billing: CapacityKind,
 }
 
 impl Subject {
@@ -46,9 +48,9 @@ impl Subject {
         let mut pool: Vec<usize> = named.iter().flat_map(backends).collect();
         pool.sort_unstable();
         pool.dedup();
-        let billing_of = |&member: &usize| Billing::of(&deployments[member]);
-        let any_standard = pool.iter().any(|member| billing_of(member) == Billing::Standard);
-        let billing = if any_standard { Billing::Standard } else { Billing::Provisioned };
+        let billing_of = |&member: &usize| CapacityKind::of(&deployments[member]);
+        let any_standard = pool.iter().any(|member| billing_of(member) == CapacityKind::Standard);
+        let billing = if any_standard { CapacityKind::Standard } else { CapacityKind::Provisioned };
         let names: Vec<&str> = named.iter().map(|&at| deployments[at].name.as_str()).collect();
         Self {
             name: names.join(" + "),
@@ -59,7 +61,11 @@ impl Subject {
     }
 
     /// A pool keeps its present proportions, unless any member must be able to stand in for any.
-    pub fn ladder(&self, scenario: &Scenario, billing: Billing) -> Result<Ladder, String> {
+    pub fn ladder(
+        &self,
+        scenario: &Scenario,
+        billing: CapacityKind,
+    ) -> Result<Ladder, MissingFigures> {
         let mut ladder = Ladder::new(&scenario.deployments, &self.sized, billing)?;
         if !scenario.plan.survive_loss {
             let present = |member: usize| size_of(&scenario.deployments, &[member]).amount() as f64;
@@ -109,9 +115,8 @@ pub(super) fn passes_on_to(scenario: &Scenario, deployment: usize) -> Vec<usize>
 
 /// Every deployment that a request for `home` can arrive at, under any strategy.
 fn reach(scenario: &Scenario, home: usize) -> Vec<usize> {
-    let routes = scenario.strategies.iter().filter_map(|strategy| strategy.route.as_ref());
-    let mut reached = vec![home];
-    reached.extend(routes.flat_map(|route| &route.pools[home]).map(|member| member.deployment));
+    let pools = scenario.strategies.iter().flat_map(|strategy| strategy.pool(home));
+    let mut reached: Vec<usize> = pools.map(|member| member.deployment).collect();
     // A gateway leads to PTU, which leads to its spillover, and no further.
     for _ in 0..2 {
         let next: Vec<usize> = reached.iter().flat_map(|&at| passes_on_to(scenario, at)).collect();

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use throttlelab_core::policy::Policy;
+use throttlelab_core::problem::Problem;
+use throttlelab_core::units::{Time, grouped};
+use throttlelab_core::wire::Usage;
 use throttlelab_mock::service::ProvisionedSettings;
-use throttlelab_mock::units::{Time, grouped};
-use throttlelab_mock::wire::Usage;
 
-use super::course::{self, Course, SETTLING};
-use super::drift;
-use super::judge::{Case, Judge};
-use super::ladder::Billing;
+use super::judge::{Judge, TrialCondition};
+use super::ladder::CapacityKind;
 use super::question::Question;
 use super::result::Load;
-use super::stretches::Detail;
-use super::trial::{self, MOST_REQUESTS};
-use crate::scenario::{Problem, Scenario, Spacing, Strategy};
+use super::schedule::{LoadSchedule, SETTLING};
+use super::spans::Detail;
+use super::trial::MOST_REQUESTS;
+use super::{drift, schedule, trial};
+use crate::scenario::{Scenario, Spacing};
 
 #[derive(Clone, Debug)]
 pub(super) struct Survey {
@@ -36,13 +38,11 @@ impl Survey {
             ladder.install(rung, &mut scenario.deployments);
             scenario
         });
-        let mut scenario = judge.scenario(ladder.top(), Case { limiter: None, lost: None });
+        let mut scenario =
+            judge.scenario(ladder.top(), TrialCondition { limiter: None, lost: None });
         scenario.deployments.iter_mut().for_each(|deployment| deployment.faults.clear());
-        let plain = Strategy {
-            retry: Vec::new(),
-            queue: Default::default(),
-            ..scenario.strategies[0].clone()
-        };
+        let mut plain = scenario.strategies[0].clone();
+        plain.policy = Policy { route: plain.policy.route, ..Policy::default() };
         let too_many = || {
             let message = format!(
                 "a plan runs this load hundreds of times, so one run is limited to {} requests; plan its busiest hour, or a fraction of the load and scale the answer",
@@ -52,24 +52,28 @@ impl Survey {
         };
         let play = |scenario: Scenario, judged: Time| {
             let once = scenario.plan.once;
-            let course = if once {
-                Course::once(scenario)
+            let schedule = if once {
+                LoadSchedule::once(scenario)
             } else {
-                Course::recurring(scenario, SETTLING, judged)
+                LoadSchedule::recurring(scenario, SETTLING, judged)
             };
-            if course.expected.iter().sum::<f64>() * course.passes_played() > MOST_REQUESTS as f64 {
+            if schedule.expected.iter().sum::<f64>() * schedule.passes_played()
+                > MOST_REQUESTS as f64
+            {
                 return Err(too_many());
             }
             let played =
-                trial::play(&course, &plain, course.scenario.seed, Detail::Everything, |_| None);
+                trial::play(&schedule, &plain, schedule.scenario.seed, Detail::Everything, |_| {
+                    None
+                });
             played
                 .map(|(metrics, flow)| {
-                    (metrics, flow, course.passes_played() / course.last_stretch().passes as f64)
+                    (metrics, flow, schedule.passes_played() / schedule.last_span().passes as f64)
                 })
                 .map_err(|_| too_many())
         };
-        let (metrics, mut flow, stretches_played) = play(scenario.clone(), SETTLING)?;
-        let requests_in_a_run = (flow.requests as f64 * stretches_played).max(1.0);
+        let (metrics, mut flow, spans_played) = play(scenario.clone(), SETTLING)?;
+        let requests_in_a_run = (flow.requests as f64 * spans_played).max(1.0);
         let [.., peak_minute] = metrics[metrics.len() - 1].peaks;
         // Evenly spaced and for longer, the same load gives its averages without the noise.
         if scenario.workloads.iter().any(|workload| !workload.settings.stages.is_empty()) {
@@ -92,7 +96,7 @@ impl Survey {
         Ok(Self {
             load: Load {
                 repeats_every: (!question.scenario.plan.once)
-                    .then(|| course::period(&question.scenario)),
+                    .then(|| schedule::period(&question.scenario)),
                 requests_per_minute: flow.requests as f64 / minutes,
                 tokens_per_minute: usage_of(&mut (0..flow.served.len())).total_tokens() as f64
                     / minutes,
@@ -108,10 +112,10 @@ impl Survey {
     }
 
     /// The TPM or PTU that multiplying averages gives, before rounding up.
-    pub fn average_need(&self, billing: Billing) -> f64 {
+    pub fn average_need(&self, billing: CapacityKind) -> f64 {
         match billing {
-            Billing::Standard => self.average_tpm,
-            Billing::Provisioned => self.average_ptu,
+            CapacityKind::Standard => self.average_tpm,
+            CapacityKind::Provisioned => self.average_ptu,
         }
     }
 

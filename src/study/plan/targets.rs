@@ -1,15 +1,10 @@
 //! A scenario's expectations as a plan holds them: for each workload, and over repeated load.
 
-use std::fmt;
-
-use serde_json::Value;
-
-use super::course;
-use super::stretches::Detail;
+use super::spans::Detail;
 use super::subject::in_use;
-use crate::metrics::{Summary, Tally};
-use crate::report::numbers::in_unit;
-use crate::scenario::{Comparison, Expectation, Figure, Scenario, Unit, Workload};
+use super::{Found, Miss, Note, schedule};
+use crate::metrics::{FigureGroup, FigureKind, Summary, Tally};
+use crate::scenario::{Expectation, Figure, Relation, Scenario, Unit, Workload};
 
 const DEFAULT: &str = "on_time >= 99%";
 /// Added where no target minds dropped work, or dropping everything would be the cheapest plan.
@@ -18,29 +13,16 @@ const MINDS_DROPPED_WORK: [&str; 5] =
     ["on_time", "succeeded", "failed_share", "completed", "prompt_tokens_served"];
 
 #[derive(Clone, Debug)]
-struct Target {
+struct HeldTarget {
     expectation: Expectation,
     /// A shared target, applied to one workload. It is met if it has no samples there.
     derived: bool,
 }
 
-/// A target that a run missed.
-#[derive(Clone, Debug)]
-pub(super) struct Miss {
-    pub target: String,
-    pub found: String,
-}
-
-impl fmt::Display for Miss {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}, against `{}`", self.found, self.target)
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Targets {
-    targets: Vec<Target>,
-    pub notes: Vec<String>,
+    targets: Vec<HeldTarget>,
+    pub notes: Vec<Note>,
 }
 
 fn ends_with(expectation: &Expectation, names: &[&str]) -> bool {
@@ -49,9 +31,7 @@ fn ends_with(expectation: &Expectation, names: &[&str]) -> bool {
 
 /// Whether the figure grows with the length of a run.
 fn is_total(expectation: &Expectation) -> bool {
-    expectation.figure.unit() == Unit::Number
-        && !ends_with(expectation, &["amplification", "max_queue_depth"])
-        && expectation.figure.path[0] != "peak_arrivals"
+    expectation.figure.kind == FigureKind::Total
 }
 
 /// The workload that it is about, if only one, and the rest of its path.
@@ -67,25 +47,22 @@ impl Targets {
         let workloads = || scenario.workloads.iter().map(|workload| &workload.name);
         let used = in_use(scenario);
         let shape =
-            Summary::shape(workloads(), used.iter().map(|&at| &scenario.deployments[at].name));
-        let exists =
-            |path: &[String]| path.iter().try_fold(&shape, |node, key| node.get(key)).is_some();
+            Summary::blank(workloads(), used.iter().map(|&at| &scenario.deployments[at].name));
+        let exists = |path: &[String]| shape.number(path).is_some();
         let (relative, mut stated): (Vec<Expectation>, Vec<Expectation>) =
             (scenario.strategies[strategy].expect.iter())
                 .filter(|expectation| exists(&expectation.figure.path))
                 .cloned()
-                .partition(|expectation| expectation.rival().is_some());
-        let mut notes: Vec<String> = (relative.iter())
-            .map(|skipped| {
-                format!("`{}` compares strategies, so it plays no part in sizing.", skipped.text)
-            })
+                .partition(|expectation| expectation.reference_strategy().is_some());
+        let mut notes: Vec<Note> = (relative.iter())
+            .map(|skipped| Note::RelativeTargetSkipped { target: skipped.text.clone() })
             .collect();
         let parse = |text| {
             Expectation::parse(text, &shape, &[]).expect("these figures are in every summary")
         };
         let mut implied = Vec::new();
         if stated.is_empty() {
-            notes.push(format!("No target was given, so the plan is for `{DEFAULT}`."));
+            notes.push(Note::DefaultTarget { target: DEFAULT.to_owned() });
             stated.push(parse(DEFAULT));
         } else {
             let minds = |workload: &str| {
@@ -103,9 +80,9 @@ impl Targets {
         }
         stated.extend(implied);
 
-        let mut targets: Vec<Target> = stated
+        let mut targets: Vec<HeldTarget> = stated
             .iter()
-            .map(|expectation| Target { expectation: expectation.clone(), derived: false })
+            .map(|expectation| HeldTarget { expectation: expectation.clone(), derived: false })
             .collect();
         for workload in &scenario.workloads {
             let derived = stated
@@ -116,11 +93,11 @@ impl Targets {
                     && stated.iter().all(|own| own.figure.path != target.figure.path)
             };
             targets.extend(
-                derived.filter(is_new).map(|expectation| Target { expectation, derived: true }),
+                derived.filter(is_new).map(|expectation| HeldTarget { expectation, derived: true }),
             );
         }
         if targets.iter().any(|target| target.derived) {
-            notes.push("Shared targets are held for each workload alone, and `on_time` for an agent's whole tasks too.".to_owned());
+            notes.push(Note::TargetsHeldPerWorkload);
         }
         Self { targets, notes }
     }
@@ -148,10 +125,10 @@ impl Targets {
         figures.flatten().map(needs).max().unwrap_or(Detail::Counts)
     }
 
-    /// Whether a long steady load meets them if every short stretch of it does, and about as
+    /// Whether a long steady load meets them if every short span of it does, and about as
     /// often. "Never" is harder to keep up the longer a random load runs.
     pub fn hold_for_any_length(&self, scenario: &Scenario) -> bool {
-        let regular = scenario.workloads.iter().all(course::is_regular);
+        let regular = scenario.workloads.iter().all(schedule::is_regular);
         self.expectations().all(|target| {
             let bound = target.constant;
             let says_never = match target.figure.unit() {
@@ -166,8 +143,8 @@ impl Targets {
     }
 
     /// The first that `summary` misses. It covers `passes` of the load, from time zero or later.
-    pub fn miss(&self, summary: &Value, passes: u64, from_zero: bool) -> Option<Miss> {
-        self.targets.iter().find_map(|Target { expectation, derived }| {
+    pub fn miss(&self, summary: &Summary, passes: u64, from_zero: bool) -> Option<Miss> {
+        self.targets.iter().find_map(|HeldTarget { expectation, derived }| {
             let passes = if is_total(expectation) { passes as f64 } else { 1.0 };
             let scaled =
                 Expectation { constant: expectation.constant * passes, ..expectation.clone() };
@@ -178,15 +155,13 @@ impl Targets {
             let (workload, path) = scope(expectation);
             let figure =
                 workload.into_iter().chain(path.iter().map(|key| key.trim_end_matches("_ms")));
-            let value = match (check.actual, check.unit) {
-                (None, _) => "no samples".to_owned(),
-                // One decimal would show a near miss as the target itself.
-                (Some(share), Unit::Share) => format!("{:.2}%", share * 100.0),
-                (Some(actual), unit) => in_unit(actual / passes, unit),
-            };
-            (!check.passed && !excused).then(|| Miss {
-                target: expectation.text.clone(),
-                found: format!("{value} for `{}`", figure.collect::<Vec<_>>().join(".")),
+            (!check.passed && !excused).then(|| {
+                let (name, value) =
+                    (figure.collect::<Vec<_>>().join("."), check.actual.map(|all| all / passes));
+                Miss {
+                    target: expectation.text.clone(),
+                    found: Found::Figure { name, value, unit: check.unit },
+                }
             })
         })
     }
@@ -197,30 +172,28 @@ impl Targets {
             let (workload, path) = scope(target);
             let within =
                 || tallies.iter().filter(move |tally| workload.is_none_or(|name| name == tally.0));
-            match (path, target.comparison) {
-                ([figure], Comparison::AtLeast | Comparison::Above) if figure == "on_time" => {
+            match (path, target.relation) {
+                ([figure], Relation::AtLeast | Relation::Above) if figure == "on_time" => {
                     let missed: u64 =
                         within().map(|(_, tally, _)| tally.counts.requests - tally.on_time()).sum();
                     missed as f64
                         > (1.0 - target.constant) * within().map(|tally| tally.2).sum::<f64>()
                 }
-                ([figure], Comparison::AtMost | Comparison::Equal) if figure == "throttled" => {
+                ([figure], Relation::AtMost | Relation::Equal) if figure == "throttled" => {
                     target.constant == 0.0
                         && within().any(|(_, tally, _)| tally.throttled_by.total() > 0)
                 }
                 _ => false,
             }
         });
-        lost.map(|target| Miss {
-            target: target.text.clone(),
-            found: "too many refusals".to_owned(),
-        })
+        lost.map(|target| Miss { target: target.text.clone(), found: Found::TooManyRefusals })
     }
 }
 
-/// A light random load can leave a stretch without a single request, which fails nothing.
-fn has_requests(summary: &Value, target: &Expectation) -> bool {
-    scope(target).0.map_or(summary, |name| &summary["workloads"][name])["requests"] != 0
+/// A light random load can leave a span without a single request, which fails nothing.
+fn has_requests(summary: &Summary, target: &Expectation) -> bool {
+    let figures = scope(target).0.map_or(Some(&summary.total), |name| summary.workloads.get(name));
+    figures.is_none_or(|figures| figures.counts.requests > 0)
 }
 
 /// The same target for one workload, or for a group of figures within it.

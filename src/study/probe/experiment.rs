@@ -1,12 +1,13 @@
 //! What a probe sends, and when.
 
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Api;
 use throttlelab_mock::service::{Attempt, DeploymentSettings};
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::Api;
 
-use super::Observation;
-use super::fit::{OTHER_TRAFFIC, best_fits};
-use crate::driver::live::preflight::SMALLEST_CAP;
+use super::Inconclusive;
+use super::fit::best_fits;
+use crate::metrics::Observation;
+use crate::run::live::preflight::SMALLEST_CAP;
 
 const SMALL_PROMPT: u64 = 32;
 const LARGEST_WAVE: u64 = 300;
@@ -38,15 +39,16 @@ pub fn experiment<L: Link>(
     link: &mut L,
     deployment: &DeploymentSettings,
     api: Api,
-) -> Result<Result<Vec<Observation>, String>, L::Error> {
+) -> Result<Result<Vec<Observation>, Inconclusive>, L::Error> {
     let mut probe = Probe { link, api, seen: Vec::new() };
     let Some(first) = probe.send(probe.small(), 1)?.first().copied() else {
-        return Ok(Err("the first request failed on the server; try again later".to_owned()));
+        return Ok(Err(Inconclusive::FirstRequestFailed));
     };
-    if first.refusal.is_some() || first.rates.utilization.is_some_and(|level| level > 0.05) {
-        return Ok(Err(OTHER_TRAFFIC.to_owned()));
+    if first.refusal().is_some() || first.end.headers.utilization.is_some_and(|level| level > 0.05)
+    {
+        return Ok(Err(Inconclusive::OtherTraffic));
     }
-    let tpm = first.rates.tokens.remaining.map(|left| left.max(0) as u64);
+    let tpm = first.end.headers.tokens.remaining.map(|left| left.max(0) as u64);
     probe.time_replies(tpm)?;
     if tpm.is_none() {
         probe.fill_bucket(deployment.prompt_limit().unwrap_or(u64::MAX))?;
@@ -96,7 +98,9 @@ impl<L: Link> Probe<'_, L> {
             self.pause(Time::from_millis(1100))?;
             let stream = self.api != Api::Embeddings;
             let reply = self.send(Attempt { stream, ..attempt }, 1)?.first().copied();
-            if let Some(hint) = reply.and_then(|reply| reply.refusal.and(reply.rates.hint())) {
+            if let Some(hint) =
+                reply.and_then(|reply| reply.refusal().and(reply.end.headers.hint()))
+            {
                 self.pause(hint.min(Time::MINUTE))?;
             }
         }
@@ -107,7 +111,7 @@ impl<L: Link> Probe<'_, L> {
     /// Sends just more than a second's allowance, then ten seconds', then a minute's, and stops at
     /// the first refusal.
     fn burst(&mut self, first: &Observation) -> Result<(), L::Error> {
-        let requests = first.rates.requests;
+        let requests = first.end.headers.requests;
         let in_window = requests.remaining.map(|left| left.max(0) as u64 + 1);
         let Some(rpm) = requests.limit.or(in_window.map(|count| count.saturating_mul(6))) else {
             return Ok(());
@@ -123,10 +127,11 @@ impl<L: Link> Probe<'_, L> {
                 return Ok(());
             }
             let replies = self.send(self.small(), wave)?;
-            if replies.is_empty() || replies.iter().any(|reply| reply.refusal.is_some()) {
+            if replies.is_empty() || replies.iter().any(|reply| reply.refusal().is_some()) {
                 return Ok(());
             }
-            let left = replies.iter().filter_map(|reply| reply.rates.requests.remaining).min();
+            let left =
+                replies.iter().filter_map(|reply| reply.end.headers.requests.remaining).min();
             let to_empty = left.map_or(rpm, |left| left.max(0) as u64) + rpm / 30 + 3;
             sent += wave;
             let ten_seconds = rpm / 6 + 3;
@@ -146,14 +151,14 @@ impl<L: Link> Probe<'_, L> {
             }
             let large = self.attempt(prompt, 1, SMALLEST_CAP);
             let Some(&reply) = self.send(large, 1)?.first() else { break };
-            if reply.refusal.is_some() {
+            if reply.refusal().is_some() {
                 // The next hint is the time that one known prompt takes to drain.
-                let hint = reply.rates.hint().unwrap_or(Time::SECOND).min(Time::MINUTE * 2);
+                let hint = reply.end.headers.hint().unwrap_or(Time::SECOND).min(Time::MINUTE * 2);
                 self.pause(hint + Time::from_millis(100))?;
                 self.send(large, 1)?;
                 return self.send(self.small(), 1).map(drop);
             }
-            if reply.rates.utilization.is_some_and(|level| level >= 0.5) {
+            if reply.end.headers.utilization.is_some_and(|level| level >= 0.5) {
                 break;
             }
         }

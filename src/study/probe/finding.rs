@@ -1,19 +1,19 @@
 //! What a probe found, and what it could not tell.
 
-use std::fmt;
-
 use serde::Serialize;
-use serde_json::Value;
+use throttlelab_core::units::Time;
 use throttlelab_mock::service::{
     Capacity, Counting, DeploymentSettings, Latency, ProvisionedSettings, Rules, StandardRules,
     StandardSettings,
 };
 
-use super::{Observation, latency};
+use super::fit::best_fits;
+use super::{Inconclusive, latency};
+use crate::metrics::Observation;
 
 /// Shown as one entry of a scenario's `deployments:` block.
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct ProbeFinding {
     pub deployment: String,
     pub model: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -21,12 +21,35 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provisioned: Option<ProvisionedSettings>,
     pub latency: Option<Latency>,
-    /// The rules in words.
-    pub found: Vec<String>,
-    pub not_told: Vec<String>,
+    #[serde(skip)]
+    pub found: Vec<Fact>,
+    #[serde(skip)]
+    pub not_told: Vec<Unknown>,
 }
 
-impl Finding {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    Refill(Counting),
+    ChargesCap(bool),
+    RequestWindow { requests: u64, window: Time },
+    BucketDepth(Time),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unknown {
+    Refill,
+    ChargesCap,
+    RequestWindow,
+    RequestLimit,
+    AssumedCap,
+    BucketDepth,
+    ExactPtu { least: u64, most: u64 },
+    CapWeight,
+    Refusals,
+    Latency,
+}
+
+impl ProbeFinding {
     /// `best` is not empty; a fact is told only if all of it agrees.
     pub(super) fn new(
         deployment: &DeploymentSettings,
@@ -62,23 +85,21 @@ impl Finding {
                 finding.provisioned = Some(settings.clone());
                 let (ptu, depth) = sizes[0];
                 let agreed = sizes.iter().all(|size| size.1 == depth);
-                finding.tell(agreed, format!("the bucket drains in {depth}"), "the bucket's depth");
+                finding.tell(agreed, Fact::BucketDepth(depth), Unknown::BucketDepth);
                 let range = sizes.iter().fold((ptu, ptu), |r, s| (r.0.min(s.0), r.1.max(s.0)));
                 if range.1 - range.0 > ptu / 8 {
                     let (least, most) = range;
-                    finding.not_told.push(format!("the exact size: {least} to {most} PTU all fit"));
+                    finding.not_told.push(Unknown::ExactPtu { least, most });
                 }
-                finding.not_told.push("how the cap is weighted on admission".to_owned());
+                finding.not_told.push(Unknown::CapWeight);
             }
             Capacity::Gateway(_) | Capacity::Unlimited => {}
         }
-        if !seen.iter().any(|seen| seen.refusal.is_some()) {
-            finding
-                .not_told
-                .push("how it refuses, and the round trip: nothing was throttled".into());
+        if !seen.iter().any(|seen| seen.refusal().is_some()) {
+            finding.not_told.push(Unknown::Refusals);
         }
         if finding.latency.is_none() {
-            finding.not_told.push("latency: no reply was streamed".to_owned());
+            finding.not_told.push(Unknown::Latency);
         }
         finding
     }
@@ -86,65 +107,36 @@ impl Finding {
     fn describe_standard(&mut self, fits: &[StandardRules], knows_rpm: bool) {
         let best = fits[0];
         let agree = |same: &dyn Fn(&StandardRules) -> bool| fits.iter().all(same);
-        let refill = match best.token_counting {
-            Counting::Fixed => "tokens come back all at once, each minute",
-            Counting::Sliding => "each charge comes back a minute later",
-            Counting::Bucket => "tokens come back continuously",
-        };
+
         let agreed = agree(&|fit| fit.token_counting == best.token_counting);
-        self.tell(agreed, refill.to_owned(), "how tokens come back");
-        let cap = format!("max_tokens is {}charged", if best.charges_cap { "" } else { "not " });
+        self.tell(agreed, Fact::Refill(best.token_counting), Unknown::Refill);
+
         let agreed = agree(&|fit| fit.charges_cap == best.charges_cap);
-        self.tell(agreed, cap, "whether max_tokens is charged");
-        let window = format!("{} requests fit in {}", best.requests_per_window, best.rpm_window);
+        self.tell(agreed, Fact::ChargesCap(best.charges_cap), Unknown::ChargesCap);
+        let window =
+            Fact::RequestWindow { requests: best.requests_per_window, window: best.rpm_window };
         let agreed = knows_rpm && agree(&|fit| fit.rpm_window == best.rpm_window);
         self.tell(
             agreed,
             window,
-            if knows_rpm { "the request window" } else { "the request limit" },
+            if knows_rpm { Unknown::RequestWindow } else { Unknown::RequestLimit },
         );
         if best.charges_cap {
-            self.not_told.push("the charge for a request without max_tokens".to_owned());
+            self.not_told.push(Unknown::AssumedCap);
         }
     }
 
-    fn tell(&mut self, agreed: bool, fact: String, question: &str) {
-        if agreed { self.found.push(fact) } else { self.not_told.push(question.to_owned()) }
+    fn tell(&mut self, agreed: bool, fact: Fact, question: Unknown) {
+        if agreed { self.found.push(fact) } else { self.not_told.push(question) }
     }
 }
 
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "  {}:\n    model: {}", yaml_text(&self.deployment), yaml_text(&self.model))?;
-        if let Some(standard) = &self.standard {
-            let keys = "tpm rpm limiter rpm_window token_counting request_counting charges_cap";
-            writeln!(f, "    standard: {}", yaml_map(standard, keys))?;
-        }
-        if let Some(provisioned) = &self.provisioned {
-            writeln!(f, "    provisioned: {}", yaml_map(provisioned, "ptu bucket_depth"))?;
-        }
-        if let Some(latency) = &self.latency {
-            let keys = "round_trip first_token tokens_per_second";
-            writeln!(f, "    latency: {}", yaml_map(latency, keys))?;
-        }
-        self.found.iter().try_for_each(|fact| writeln!(f, "    # Found: {fact}."))?;
-        self.not_told.iter().try_for_each(|gap| writeln!(f, "    # Could not tell {gap}."))
-    }
-}
-
-/// Those of the space-separated `keys` that are set, on one line.
-fn yaml_map(settings: &impl Serialize, keys: &str) -> String {
-    let fields = serde_json::to_value(settings).unwrap_or_default();
-    let entries = keys.split(' ').filter(|&key| !fields[key].is_null()).map(|key| {
-        let value = &fields[key];
-        format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    });
-    format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
-}
-
-fn yaml_text(text: &str) -> String {
-    let plain = text.starts_with(char::is_alphabetic)
-        && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
-        && !["null", "true", "false"].contains(&text);
-    if plain { text.to_owned() } else { Value::from(text).to_string() }
+/// Only the name and the model of `deployment` are used.
+pub fn conclude(
+    deployment: &DeploymentSettings,
+    mut observations: Vec<Observation>,
+) -> Result<ProbeFinding, Inconclusive> {
+    observations.sort_by_key(|observation| observation.end.sent);
+    let best = best_fits(deployment, &observations)?;
+    Ok(ProbeFinding::new(deployment, &best, &observations))
 }

@@ -1,17 +1,14 @@
 //! Replays observed attempts under many limiter settings, and keeps those that answer alike.
 
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::{Cause, RateHeaders};
 use throttlelab_mock::service::{
     Attempt, Capacity, Counting, DeploymentSettings, Latency, Profile, ProvisionedSettings, Rpm,
     Rules, Service, StandardSettings, Tpm,
 };
-use throttlelab_mock::units::Time;
-use throttlelab_mock::wire::{Cause, RateHeaders};
 
-use super::Observation;
+use crate::metrics::Observation;
 
-pub const OTHER_TRAFFIC: &str = "the deployment's limits moved by more than these requests explain. \
-    It had other traffic during them or in the minute before, or a limiter that the simulator does \
-    not model; try again when it is idle";
 /// The share of checks that the best settings may fail: a window's edge is never timed exactly.
 const TOLERATED_MISSES: f64 = 0.12;
 /// How much later than its send an attempt may reach the limiter, beyond the usual delay.
@@ -19,23 +16,40 @@ const TIMING_SLACK: Time = Time::from_millis(250);
 /// Enough to tell limiters apart, and few enough to replay thousands of times.
 const MOST_OBSERVATIONS: usize = 20_000;
 
+/// Why nothing can be told.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Inconclusive {
+    #[error("the first request failed on the server; try again later")]
+    FirstRequestFailed,
+    #[error(
+        "the deployment's limits moved by more than these requests explain. It had other traffic during them or in the minute before, or a limiter that the simulator does not model; try again when it is idle"
+    )]
+    OtherTraffic,
+    #[error(
+        "no reply reported a limit or a utilization. A gateway may be removing the headers; a PTU deployment without them needs a budget large enough to fill it"
+    )]
+    NoHeaders,
+    #[error(
+        "it is provisioned, but the PTU figures of `{model}` are not known; give its `tpm_per_ptu` and `output_weight` under `models:`"
+    )]
+    UnknownModel { model: String },
+}
+
 /// The settings that fail the fewest checks, best first. Observations are in order of sending.
 pub fn best_fits(
     deployment: &DeploymentSettings,
     observations: &[Observation],
-) -> Result<Vec<Capacity>, String> {
+) -> Result<Vec<Capacity>, Inconclusive> {
     let seen = &observations[..observations.len().min(MOST_OBSERVATIONS)];
     let shows_ptu = |seen: &Observation| {
-        seen.rates.utilization.is_some() || seen.refusal == Some(Cause::Utilization)
+        seen.end.headers.utilization.is_some() || seen.refusal() == Some(Cause::Utilization)
     };
     let candidates = if seen.iter().any(shows_ptu) {
         provisioned_candidates(deployment)?
-    } else if seen.iter().any(|seen| seen.rates.tokens.remaining.is_some()) {
+    } else if seen.iter().any(|seen| seen.end.headers.tokens.remaining.is_some()) {
         standard_candidates(deployment, seen)
     } else {
-        return Err("no reply reported a limit or a utilization. A gateway may be removing the \
-                    headers; a PTU deployment without them needs a budget large enough to fill it"
-            .to_owned());
+        return Err(Inconclusive::NoHeaders);
     };
     let groups = groups(seen);
     let mut trial =
@@ -57,17 +71,13 @@ pub fn best_fits(
         {
             Ok(best.into_iter().map(|(_, capacity)| capacity).collect())
         }
-        _ => Err(OTHER_TRAFFIC.to_owned()),
+        _ => Err(Inconclusive::OtherTraffic),
     }
 }
 
-fn provisioned_candidates(deployment: &DeploymentSettings) -> Result<Vec<Capacity>, String> {
+fn provisioned_candidates(deployment: &DeploymentSettings) -> Result<Vec<Capacity>, Inconclusive> {
     if ProvisionedSettings::new(1).rules(&deployment.model).is_none() {
-        return Err(format!(
-            "it is provisioned, but the PTU figures of `{}` are not known; give its `tpm_per_ptu` \
-             and `output_weight` under `models:`",
-            deployment.model_name
-        ));
+        return Err(Inconclusive::UnknownModel { model: deployment.model_name.clone() });
     }
     let sizes = (1..100).chain((100..=5000).step_by(5));
     let candidates = [60, 10, 20, 30, 120].into_iter().flat_map(|depth| {
@@ -82,11 +92,11 @@ fn provisioned_candidates(deployment: &DeploymentSettings) -> Result<Vec<Capacit
 /// The profiles that send headers like these. Saved results keep too few headers to pick one.
 fn profiles(seen: &[Observation]) -> Vec<Profile> {
     let any = |test: fn(&Observation) -> bool| seen.iter().any(test);
-    if !any(|seen| seen.rates.tokens.limit.is_some()) {
+    if !any(|seen| seen.end.headers.tokens.limit.is_some()) {
         vec![Profile::Observed2024]
-    } else if any(|seen| seen.rates.tokens.renewal_period.is_some()) {
+    } else if any(|seen| seen.end.headers.tokens.renewal_period.is_some()) {
         vec![Profile::Observed2026]
-    } else if any(|seen| seen.refusal.is_none() && seen.rates.tokens.reset.is_some()) {
+    } else if any(|seen| seen.refusal().is_none() && seen.end.headers.tokens.reset.is_some()) {
         vec![Profile::Documented]
     } else {
         vec![Profile::Observed2025, Profile::Observed2026, Profile::Documented]
@@ -150,20 +160,20 @@ fn with_limits(
     let fixed = rules.request_counting == Counting::Fixed;
     let most = |of: &dyn Fn(&Observation) -> Option<u64>| seen.iter().filter_map(of).max();
     let left = |remaining: Option<i64>| u64::try_from(remaining?).ok();
-    let tpm = most(&|seen| seen.rates.tokens.limit).or_else(|| {
+    let tpm = most(&|seen| seen.end.headers.tokens.limit).or_else(|| {
         let before = most(&|seen| {
             let charge =
-                if seen.refusal.is_none() { rules.charge(&seen.attempt).tokens } else { 0 };
-            Some(left(seen.rates.tokens.remaining)?.saturating_add(charge))
+                if seen.refusal().is_none() { rules.charge(&seen.attempt).tokens } else { 0 };
+            Some(left(seen.end.headers.tokens.remaining)?.saturating_add(charge))
         })?;
         // Quota comes in thousands, and a charge is known only to a few tokens.
         let round = before.saturating_add(500) / 1000 * 1000;
         Some(if round.abs_diff(before) <= 20 { round } else { before })
     });
     let windows_a_minute = if fixed { 1 } else { 60 / rules.rpm_window.ceil_secs() };
-    let rpm = most(&|seen| seen.rates.requests.limit).or_else(|| {
+    let rpm = most(&|seen| seen.end.headers.requests.limit).or_else(|| {
         most(&|seen| {
-            Some((left(seen.rates.requests.remaining)? + 1).saturating_mul(windows_a_minute))
+            Some((left(seen.end.headers.requests.remaining)? + 1).saturating_mul(windows_a_minute))
         })
     });
     let tpm = Tpm::clamped(tpm.unwrap_or_default());
@@ -194,16 +204,16 @@ impl Told {
 
 fn groups(seen: &[Observation]) -> Vec<(&[Observation], Told)> {
     let close = |a: &Observation, b: &Observation| {
-        b.sent - a.sent < Time::from_millis(30) && b.sent < a.sent + a.took
+        b.end.sent - a.end.sent < Time::from_millis(30) && b.end.sent < a.end.sent + a.took()
     };
     let groups = seen.chunk_by(close).flat_map(|run| {
         // Steady traffic has no gaps, so it is cut by the clock.
-        let span = move |seen: &Observation| (seen.sent - run[0].sent).floor_secs();
+        let span = move |seen: &Observation| (seen.end.sent - run[0].end.sent).floor_secs();
         run.chunk_by(move |a, b| span(a) == span(b))
     });
     let told = |group: &[Observation]| {
         let mut told = Told::default();
-        group.iter().for_each(|seen| told.add(seen.refusal.is_some(), &seen.rates));
+        group.iter().for_each(|seen| told.add(seen.refusal().is_some(), &seen.end.headers));
         told
     };
     groups.map(|group| (group, told(group))).collect()
@@ -247,7 +257,7 @@ fn score(
     for (group, seen) in groups {
         let mut told = Told::default();
         for seen in *group {
-            let reply = service.send(seen.sent, &Attempt { deployment: 0, ..seen.attempt });
+            let reply = service.send(seen.end.sent, &Attempt { deployment: 0, ..seen.attempt });
             told.add(reply.outcome.cause().is_some(), &reply.headers);
         }
         let both = |of: &dyn Fn(&Told) -> Option<f64>| of(&told).zip(of(seen));

@@ -4,11 +4,17 @@ use std::convert::Infallible;
 
 use rand::RngExt;
 use serde_json::{Value, json};
-use throttlelab_mock::random::{Rng, Seed};
-use throttlelab_mock::service::{Capacity, Latency, Profile, ProvisionedSettings, Service};
-use throttlelab_mock::wire::Api;
+use throttlelab_core::random::{Rng, Seed};
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Api;
+use throttlelab_mock::service::{
+    Attempt, Capacity, DeploymentSettings, Latency, Profile, ProvisionedSettings, Service,
+};
 
+use super::experiment::{Allowed, Link, experiment};
+use super::finding::conclude;
 use super::*;
+use crate::metrics::{AttemptEnd, Observation};
 
 struct Simulated {
     service: Service,
@@ -47,9 +53,13 @@ impl Link for Simulated {
             self.allowed.tokens -= reply.usage.total_tokens();
             let mut rates = reply.headers;
             rates.utilization = rates.utilization.filter(|_| !self.hides_utilization);
-            let refusal = reply.outcome.cause();
-            let first_token = attempt.stream.then_some(reply.timing.first_token);
-            Observation { sent, attempt, refusal, rates, first_token, took: reply.timing.done }
+            let first_token = Some(sent + reply.timing.first_token);
+            let end = AttemptEnd {
+                headers: rates,
+                first_token,
+                ..AttemptEnd::new(reply.outcome, 0, sent)
+            };
+            Observation { attempt, end, done: sent + reply.timing.done }
         });
         Ok(observations.collect())
     }
@@ -70,7 +80,7 @@ fn link(capacity: Capacity, seed: u64) -> Simulated {
     }
 }
 
-fn probe(link: &mut Simulated) -> Result<Finding, String> {
+fn probe(link: &mut Simulated) -> Result<ProbeFinding, Inconclusive> {
     let unknown = DeploymentSettings::new("d", "gpt-4o", Capacity::Unlimited);
     conclude(&unknown, experiment(link, &unknown, Api::Chat).unwrap()?)
 }
@@ -99,7 +109,7 @@ fn recovers_each_profile_and_changes_to_it() {
             let finding = finding.unwrap_or_else(|why| panic!("{truth} {seed}: {why}"));
             // With a few requests a window, one refusal may fit two lengths of it.
             let sure = truth["rpm"] == 24 || finding.found.len() == 3;
-            assert!(sure, "{truth} {seed}: {finding}");
+            assert!(sure, "{truth} {seed}: {finding:?}");
             assert_eq!(Capacity::Standard(finding.standard.unwrap()), standard(truth), "{seed}");
             assert_eq!(finding.latency, Some(Latency::default()));
         }
@@ -112,7 +122,7 @@ fn recovers_a_ptu_size_with_or_without_the_utilization_header() {
     {
         let capacity = Capacity::Provisioned(ProvisionedSettings::new(ptu));
         let finding = probe(&mut Simulated { hides_utilization, ..link(capacity, 1) }).unwrap();
-        assert_eq!(finding.provisioned, Some(ProvisionedSettings::new(ptu)), "{finding}");
+        assert_eq!(finding.provisioned, Some(ProvisionedSettings::new(ptu)), "{finding:?}");
     }
 }
 
@@ -121,7 +131,7 @@ fn other_traffic_makes_it_give_up_before_the_burst() {
     for limiter in Profile::ALL {
         let capacity = standard(&json!({ "tpm": 150_000, "limiter": limiter }));
         let mut shared = Simulated { shared: true, ..link(capacity, 1) };
-        assert!(probe(&mut shared).unwrap_err().contains("other traffic"), "{limiter}");
+        assert_eq!(probe(&mut shared).unwrap_err(), Inconclusive::OtherTraffic, "{limiter}");
         assert_eq!(shared.allowed.requests, 1495);
     }
 }
@@ -130,5 +140,5 @@ fn other_traffic_makes_it_give_up_before_the_burst() {
 fn a_window_beyond_the_budget_is_not_guessed() {
     let capacity = standard(&json!({ "tpm": 10_000_000, "rpm": 60_000 }));
     let finding = probe(&mut link(capacity, 1)).unwrap();
-    assert!(finding.not_told.contains(&"the request window".to_owned()), "{finding}");
+    assert!(finding.not_told.contains(&Unknown::RequestWindow), "{finding:?}");
 }

@@ -1,12 +1,13 @@
 //! CSV, with any usual delimiter and anything above the header.
 
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 
 use crate::trace::collect::Collector;
 use crate::trace::columns::{Field, Layout, Mismatch};
-use crate::trace::error::Stop;
+use crate::trace::error::ReadError;
 use crate::trace::settings::ColumnNames;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -21,7 +22,7 @@ struct Header {
 }
 
 /// `text` is the whole file, and `head` a copy of its start.
-pub(super) fn read(head: &[u8], mut text: impl Read, to: &mut Collector) -> Result<(), Stop> {
+pub(super) fn read(head: &[u8], mut text: impl Read, to: &mut Collector) -> Result<(), ReadError> {
     let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
     let Header { layout, delimiter, line: header_line, length } =
         find_header(head, line_end, &to.settings.columns)?;
@@ -38,12 +39,14 @@ pub(super) fn read(head: &[u8], mut text: impl Read, to: &mut Collector) -> Resu
     let mut line = header_line;
     while rows.read_byte_record(&mut row).map_err(io::Error::from)? {
         if row.as_slice().ends_with(&closing) {
-            return Err(Stop::invalid("a quote is never closed; close or remove it").at(line + 1));
+            return Err(
+                ReadError::invalid("a quote is never closed; close or remove it").at(line + 1)
+            );
         }
         line = if line_end == b'\n' { header_line + rows.position().line() - 1 } else { line + 1 };
         let cells = layout.cells(|column| row.get(column));
         let is_data = cells.get(Field::Timestamp).first().is_some_and(u8::is_ascii_digit);
-        if !is_data && is_furniture(&row, &cells.text(Field::Timestamp), &layout) {
+        if !is_data && is_not_data(&row, &cells.text(Field::Timestamp), &layout) {
             continue;
         }
         if row.len() > layout.width() && !row.iter().skip(layout.width()).all(is_blank) {
@@ -53,7 +56,7 @@ pub(super) fn read(head: &[u8], mut text: impl Read, to: &mut Collector) -> Resu
                 layout.width(),
                 char::from(delimiter).escape_default()
             );
-            return Err(Stop::invalid(message).at(line));
+            return Err(ReadError::invalid(message).at(line));
         }
         to.add(&layout, &cells, line)?;
     }
@@ -72,7 +75,7 @@ fn is_blank(cell: &[u8]) -> bool {
 }
 
 /// A blank row, a comment, a line of sums, or the header again where files were joined.
-fn is_furniture(row: &ByteRecord, timestamp: &str, layout: &Layout) -> bool {
+fn is_not_data(row: &ByteRecord, timestamp: &str, layout: &Layout) -> bool {
     let first = String::from_utf8_lossy(row.get(0).unwrap_or_default()).to_lowercase();
     let sums = matches!(first.trim().trim_end_matches(':'), "total" | "totals" | "grand total");
     // A spreadsheet's `#DIV/0!` starts a row of data, not a comment.
@@ -83,7 +86,7 @@ fn is_furniture(row: &ByteRecord, timestamp: &str, layout: &Layout) -> bool {
         || timestamp.trim_matches(['\u{feff}', '"']) == layout.title(Field::Timestamp)
 }
 
-fn find_header(head: &[u8], line_end: u8, mapping: &ColumnNames) -> Result<Header, Stop> {
+fn find_header(head: &[u8], line_end: u8, mapping: &ColumnNames) -> Result<Header, ReadError> {
     let mut nearest: Option<(Mismatch, u64)> = None;
     let mut length = 0;
     let lines = head.split_inclusive(|&byte| byte == line_end).take(MOST_LINES_ABOVE_HEADER + 1);
@@ -106,9 +109,9 @@ fn find_header(head: &[u8], line_end: u8, mapping: &ColumnNames) -> Result<Heade
         }
     }
     Err(match nearest {
-        Some((mismatch, line)) => Stop::invalid(mismatch.message).at(line),
-        None => {
-            Stop::invalid("there is no header; start with timestamp,prompt_tokens,output_tokens")
-        }
+        Some((mismatch, line)) => ReadError::invalid(mismatch.message).at(line),
+        None => ReadError::invalid(
+            "there is no header; start with timestamp,prompt_tokens,output_tokens",
+        ),
     })
 }

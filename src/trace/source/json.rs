@@ -11,14 +11,14 @@ use serde_json::value::RawValue;
 
 use crate::trace::collect::Collector;
 use crate::trace::columns::Layout;
-use crate::trace::error::Stop;
+use crate::trace::error::ReadError;
 
 const LONGEST_LINE: u64 = 1 << 26;
 const MOST_KEYS: usize = 1000;
 /// Deep enough for `response.usage.prompt_tokens_details.cached_tokens`.
 const DEEPEST: usize = 4;
 
-pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<(), Stop> {
+pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<(), ReadError> {
     let mut text = BufReader::with_capacity(1 << 16, text);
     let mut objects = Objects::default();
     let mut bytes = Vec::new();
@@ -26,7 +26,7 @@ pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<(), Stop
         bytes.clear();
         match text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes)? as u64 {
             0 => break,
-            LONGEST_LINE => return Err(Stop::invalid("a line is limited to 64 MiB").at(line)),
+            LONGEST_LINE => return Err(ReadError::invalid("a line is limited to 64 MiB").at(line)),
             _ => {}
         }
         let object = String::from_utf8_lossy(bytes.trim_ascii());
@@ -37,7 +37,7 @@ pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<(), Stop
     Ok(())
 }
 
-pub(super) fn read_array(text: &str, to: &mut Collector) -> Result<(), Stop> {
+pub(super) fn read_array(text: &str, to: &mut Collector) -> Result<(), ReadError> {
     let list: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
     let mut objects = Objects::default();
     let mut line_of = line_finder(text);
@@ -55,8 +55,8 @@ pub(super) fn line_finder(text: &str) -> impl FnMut(&str) -> u64 {
     }
 }
 
-pub(super) fn malformed(error: serde_json::Error) -> Stop {
-    Stop::invalid(format!("the JSON cannot be read ({error}); export the file again"))
+pub(super) fn malformed(error: serde_json::Error) -> ReadError {
+    ReadError::invalid(format!("the JSON cannot be read ({error}); export the file again"))
         .at(error.line() as u64)
 }
 
@@ -68,18 +68,19 @@ struct Objects {
 }
 
 impl Objects {
-    fn add(&mut self, object: &str, line: u64, to: &mut Collector) -> Result<(), Stop> {
+    fn add(&mut self, object: &str, line: u64, to: &mut Collector) -> Result<(), ReadError> {
         let known = self.keys.len();
         let mut values = vec![None; known];
         self.flatten(object, "", 1, &mut values).map_err(|error| {
             let advice = "write one complete JSON object a line";
-            Stop::invalid(format!("unreadable at column {}; {advice}", error.column())).at(line)
+            ReadError::invalid(format!("unreadable at column {}; {advice}", error.column()))
+                .at(line)
         })?;
         let layout = match self.layout.take().filter(|_| self.keys.len() == known) {
             Some(layout) => layout,
             None => {
                 let layout = Layout::new(self.keys.iter().cloned().collect(), &to.settings.columns)
-                    .map_err(|mismatch| Stop::invalid(mismatch.message).at(line))?;
+                    .map_err(|mismatch| ReadError::invalid(mismatch.message).at(line))?;
                 to.begin(&layout)?;
                 layout
             }
@@ -96,7 +97,7 @@ impl Objects {
         values: &mut Vec<Option<Cow<'a, str>>>,
     ) -> serde_json::Result<()> {
         let Entries(entries) = serde_json::from_str(object)?;
-        for (position, (Text(key), value)) in entries.into_iter().enumerate() {
+        for (position, (JsonString(key), value)) in entries.into_iter().enumerate() {
             let key = if parent.is_empty() { key } else { format!("{parent}.{key}").into() };
             let value = match value.get().as_bytes()[0] {
                 b'{' if depth < DEEPEST => {
@@ -104,7 +105,7 @@ impl Objects {
                     continue;
                 }
                 b'{' | b'[' => continue,
-                b'"' => serde_json::from_str::<Text>(value.get())?.0,
+                b'"' => serde_json::from_str::<JsonString>(value.get())?.0,
                 _ => Cow::Borrowed(value.get()),
             };
             // Keys nearly always come in the same order, which saves hashing them.
@@ -123,11 +124,11 @@ impl Objects {
 }
 
 #[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's entries, with the values left unparsed.
 #[derive(Default)]
-struct Entries<'a>(Vec<(Text<'a>, &'a RawValue)>);
+struct Entries<'a>(Vec<(JsonString<'a>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Entries<'de> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

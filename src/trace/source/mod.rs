@@ -9,17 +9,17 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use throttlelab_mock::units::grouped;
+use throttlelab_core::units::grouped;
 
 use super::collect::Collector;
-use super::error::Stop;
+use super::error::ReadError;
 
 /// The header must lie within this many bytes of the start.
 const HEAD_BYTES: u64 = 1 << 18;
 /// Formats that cannot be read a row at a time are held in memory, up to this size.
 const LARGEST_DOCUMENT: u64 = 1 << 29;
 
-pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), Stop> {
+pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), ReadError> {
     let mut text = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -27,7 +27,7 @@ pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), Stop> {
     let mut head = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     if head.contains(&0) {
-        return Err(Stop::invalid(
+        return Err(ReadError::invalid(
             "this is not text; unpack an archive, and save a workbook as CSV (UTF-8)",
         ));
     }
@@ -35,7 +35,7 @@ pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), Stop> {
     let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
     collector.values.expects_points = true;
     match (marks.next(), marks.next()) {
-        (None, _) => Err(Stop::invalid("the file is empty")),
+        (None, _) => Err(ReadError::invalid("the file is empty")),
         (Some(b'{'), _) if memchr::memmem::find(&head, b"\"timeseries\"").is_some() => {
             monitor::read(&document(whole)?, collector)
         }
@@ -46,10 +46,10 @@ pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), Stop> {
     }
 }
 
-fn document(text: impl Read) -> Result<String, Stop> {
+fn document(text: impl Read) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     if text.take(LARGEST_DOCUMENT + 1).read_to_end(&mut bytes)? as u64 > LARGEST_DOCUMENT {
-        return Err(Stop::invalid(format!(
+        return Err(ReadError::invalid(format!(
             "a single JSON document or table is limited to {} bytes; export CSV or JSON Lines",
             grouped(LARGEST_DOCUMENT)
         )));

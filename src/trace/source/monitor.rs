@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 use super::json::{line_finder, malformed};
 use crate::trace::collect::Collector;
 use crate::trace::columns::{Field, Layout};
-use crate::trace::error::{Stop, quoted};
+use crate::trace::error::{ReadError, quoted};
 use crate::trace::settings::ColumnNames;
 
 #[derive(Deserialize)]
-struct Response<'a> {
+struct MetricsExport<'a> {
     #[serde(borrow)]
     value: Vec<Metric<'a>>,
 }
@@ -19,7 +19,7 @@ struct Response<'a> {
 struct Metric<'a> {
     name: Name,
     #[serde(borrow)]
-    timeseries: Vec<Series<'a>>,
+    timeseries: Vec<TimeSeries<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -28,10 +28,10 @@ struct Name {
 }
 
 #[derive(Deserialize)]
-struct Series<'a> {
+struct TimeSeries<'a> {
     metadatavalues: Option<Vec<Dimension>>,
     #[serde(borrow)]
-    data: Vec<Point<'a>>,
+    data: Vec<DataPoint<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -41,15 +41,15 @@ struct Dimension {
 }
 
 #[derive(Deserialize)]
-struct Point<'a> {
+struct DataPoint<'a> {
     #[serde(rename = "timeStamp", alias = "timestamp", alias = "time_stamp")]
     timestamp: &'a str,
     #[serde(borrow)]
     total: Option<&'a RawValue>,
 }
 
-pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), Stop> {
-    let response: Response = serde_json::from_str(text).map_err(malformed)?;
+pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), ReadError> {
+    let response: MetricsExport = serde_json::from_str(text).map_err(malformed)?;
     let layout = layout(["timestamp", "metric", "total", "deployment"].into_iter())?;
     to.begin(&layout)?;
     let mut line_of = line_finder(text);
@@ -59,7 +59,7 @@ pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), Stop> {
         let has_points = points.peek().is_some();
         if Field::metric(name).is_some() && has_points && points.all(|at| at.total.is_none()) {
             let advice = "export it again with `--aggregation Total`";
-            return Err(Stop::invalid(format!("{} has no totals; {advice}", quoted(name))));
+            return Err(ReadError::invalid(format!("{} has no totals; {advice}", quoted(name))));
         }
         for series in &metric.timeseries {
             let deployment = series
@@ -79,9 +79,9 @@ pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), Stop> {
     Ok(())
 }
 
-fn layout<'a>(names: impl Iterator<Item = &'a str>) -> Result<Layout, Stop> {
+fn layout<'a>(names: impl Iterator<Item = &'a str>) -> Result<Layout, ReadError> {
     Layout::new(names.map(|name| name.trim().to_owned()).collect(), &ColumnNames::default())
-        .map_err(|mismatch| Stop::invalid(mismatch.message))
+        .map_err(|mismatch| ReadError::invalid(mismatch.message))
 }
 
 /// `--output table` underlines each column with dashes.
@@ -92,7 +92,7 @@ pub(super) fn is_table(head: &[u8]) -> bool {
     })
 }
 
-pub(super) fn read_table(text: &str, to: &mut Collector) -> Result<(), Stop> {
+pub(super) fn read_table(text: &str, to: &mut Collector) -> Result<(), ReadError> {
     let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let (header, rule) = (lines.next().unwrap_or_default().1, lines.next().unwrap_or_default().1);
     let mut starts = vec![0];

@@ -4,8 +4,8 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
-use super::Instant;
 use crate::trace::error::quoted;
+use crate::trace::rows::Instant;
 use crate::trace::settings::DateOrder;
 
 const MONTHS: [&str; 12] =

@@ -3,12 +3,11 @@
 mod date;
 mod number;
 
-use super::error::{Stop, quoted};
-use super::settings::{DateOrder, DecimalMark, TimeUnit, TraceSettings};
 use number::Number;
 
-/// Nanoseconds from any fixed origin.
-pub(super) type Instant = i64;
+use super::error::{ReadError, quoted};
+use super::settings::{DateOrder, DecimalMark, TimeUnit, TraceSettings};
+use crate::trace::rows::Instant;
 
 /// One of two ways of writing, learned from the first value that only one of them can read.
 #[derive(Clone, Debug)]
@@ -44,7 +43,7 @@ impl<T: Copy + PartialEq> Convention<T> {
         text: &str,
         place: Place,
         read: impl Fn(T) -> Option<V>,
-    ) -> Result<Option<V>, Stop> {
+    ) -> Result<Option<V>, ReadError> {
         let value = read(self.assumed);
         if self.settled {
             return Ok(value);
@@ -55,7 +54,10 @@ impl<T: Copy + PartialEq> Convention<T> {
             (None, Some(otherwise)) => {
                 std::mem::swap(&mut self.assumed, &mut self.other);
                 self.settled = true;
-                return self.doubt.take().map_or(Ok(Some(otherwise)), |_| Err(Stop::StartAgain));
+                return self
+                    .doubt
+                    .take()
+                    .map_or(Ok(Some(otherwise)), |_| Err(ReadError::StartAgain));
             }
             (Some(value), Some(otherwise)) => {
                 if *value != otherwise && self.doubt.is_none() {
@@ -99,7 +101,7 @@ impl ValueReader {
     }
 
     /// A whole number of zero or more; `None` for anything else.
-    pub fn count(&mut self, cell: &[u8]) -> Result<Option<u64>, Stop> {
+    pub fn count(&mut self, cell: &[u8]) -> Result<Option<u64>, ReadError> {
         if (1..=18).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
             return Ok(Some(cell.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'))));
         }
@@ -110,7 +112,7 @@ impl ValueReader {
         &mut self,
         cell: &[u8],
         column_unit: Option<TimeUnit>,
-    ) -> Result<(Instant, Clock), Stop> {
+    ) -> Result<(Instant, Clock), ReadError> {
         if let Some(instant) = date::standard(cell) {
             return Ok((instant, Clock::Calendar));
         }
@@ -123,11 +125,11 @@ impl ValueReader {
         let read = |order| written.as_ref()?.instant(order);
         match self.dates.read(&text, self.place, read)? {
             Some(instant) => Ok((instant, Clock::Calendar)),
-            None if read(self.dates.other).is_some() => Err(Stop::invalid(format!(
+            None if read(self.dates.other).is_some() => Err(ReadError::invalid(format!(
                 "{} has its day and month the other way round from the other rows or the `dates:` setting; write every date one way",
                 quoted(&text)
             ))),
-            None => Err(Stop::invalid(date::complaint(&text))),
+            None => Err(ReadError::invalid(date::complaint(&text))),
         }
     }
 
@@ -135,7 +137,7 @@ impl ValueReader {
         &mut self,
         text: &str,
         value: impl Fn(Number) -> Option<V>,
-    ) -> Result<Option<V>, Stop> {
+    ) -> Result<Option<V>, ReadError> {
         let read = |mark| Number::parse(text, mark).and_then(&value);
         if self.expects_points && !self.decimal.settled {
             return Ok(read(DecimalMark::Point));

@@ -1,6 +1,6 @@
 //! Decimal numbers, kept exact: a float would blur a Unix time's microseconds.
 
-use super::Instant;
+use crate::trace::rows::Instant;
 use crate::trace::settings::{DecimalMark, TimeUnit};
 
 /// `digits × 10^exponent`.

@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, panic, thread};
 
 use mutate::Mutator;
-use throttlelab_mock::random::Seed;
+use throttlelab_core::random::Seed;
 
 /// Far longer than any case needs, even on a busy machine.
 const FROZEN: Duration = Duration::from_secs(60);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rand::RngExt;
 use serde_json::{Value, json};
-use throttlelab_mock::random::Rng;
+use throttlelab_core::random::Rng;
 
 /// The edges of integer types and of the limits that settings have.
 const NUMBERS: &str = "0 1 2 3 7 63 64 128 1000 2048 9999 10000 86400 1000000 10000000 100000000 \

@@ -4,8 +4,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use throttlelab::metrics::AttemptRecord;
-use throttlelab::results::{Comparison, PlanResults, RunResults};
+use throttlelab::run::RunResults;
 use throttlelab::scenario::Source;
+use throttlelab::study::compare::Comparison;
+use throttlelab::study::plan::PlanResults;
 use throttlelab_mock::http::Server;
 
 use super::{Mutator, fuzz};

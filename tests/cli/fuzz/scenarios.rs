@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use throttlelab::driver::simulated::{Simulation, SimulationError};
 use throttlelab::metrics::Summary;
-use throttlelab::report::{self, Format, Report};
-use throttlelab::results::{Mode, RunResults, Setup};
+use throttlelab::report;
+use throttlelab::report::{Format, Report};
+use throttlelab::run::simulated::{Simulation, SimulationError};
+use throttlelab::run::{Mode, RunResults, Setup, warnings};
 use throttlelab::scenario::bundled::BUNDLED;
 use throttlelab::scenario::{Override, Scenario, Source, yaml};
-use throttlelab::study::surprises;
 
 use super::mutate::pointers;
 use super::{Mutator, fuzz};
@@ -64,7 +64,7 @@ fn simulate(scenario: &Scenario) -> Option<RunResults> {
             return None;
         }
         let metrics = ran.unwrap();
-        let summary = Summary::from(&metrics).to_value();
+        let summary = json!(Summary::of(&metrics));
         let count = |name: &str| summary[name].as_u64().unwrap();
         assert_eq!(count("requests"), count("succeeded") + count("failed") + count("shed"));
         assert_eq!(count("attempts"), attempts);
@@ -72,13 +72,14 @@ fn simulate(scenario: &Scenario) -> Option<RunResults> {
         assert!(summary["on_time"].as_f64().is_none_or(|share| (0.0..=1.0).contains(&share)));
         strategies.insert(strategy.name.clone(), metrics);
     }
-    let setup = Setup::new(scenario, Mode::Simulated, String::new(), surprises::find(scenario));
+    let setup = Setup::new(scenario, Mode::Simulated, String::new(), warnings::find(scenario));
     Some(RunResults::new(scenario, setup, strategies))
 }
 
 fn assert_reportable(results: &RunResults) {
-    let mut pages = report::files(results, &[Format::Markdown, Format::Csv]);
-    pages.push(("the terminal".into(), results.terminal(80)));
+    let document = results.document();
+    let mut pages = report::files(results, &document, &[Format::Markdown, Format::Csv]);
+    pages.push(("the terminal".into(), report::terminal::render(&document, 80)));
     // A mutation can put the word into a name.
     let is_named = results.setup.scenario.to_string().contains("NaN");
     for (name, text) in pages {

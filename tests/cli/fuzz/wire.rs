@@ -5,10 +5,10 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
-use throttlelab::driver::live::sse::Decoder;
 use throttlelab::report::terminal;
 use throttlelab::scenario::Source;
 use throttlelab::study::explain::explain;
+use throttlelab_core::wire::sse::Decoder;
 use throttlelab_mock::http::Server;
 
 use super::{Mutator, fuzz};
@@ -69,8 +69,8 @@ fn pasted_errors() {
         |random| random.text(&samples),
         |input| {
             let explanation = explain(&String::from_utf8_lossy(input), Some(150_000));
-            terminal::explain::render(&explanation, 80);
-            explanation.throttled
+            terminal::sections(&throttlelab::report::explain::sections(&explanation), 80);
+            explanation.cause.is_some()
         },
     );
 }

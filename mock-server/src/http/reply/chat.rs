@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Completion;
-use super::stream::Events;
-use crate::wire::wording::ApiError;
+use super::stream::CompletionWriter;
+use crate::http::errors::ApiError;
 use crate::wire::{Api, Usage};
 
 macro_rules! all_safe {
@@ -16,7 +16,7 @@ macro_rules! all_safe {
 const PROMPT_FILTER: &str =
     concat!(r#""prompt_filter_results":[{"prompt_index":0,"#, all_safe!(), "}]");
 
-pub struct Writer {
+pub struct ChatWriter {
     completion: Completion,
     is_chat: bool,
     include_usage: bool,
@@ -24,7 +24,7 @@ pub struct Writer {
     chunk_head: String,
 }
 
-impl Writer {
+impl ChatWriter {
     pub fn new(mut completion: Completion, api: Api, include_usage: bool) -> Self {
         let is_chat = api == Api::Chat;
         completion.output.tool.take_if(|_| !is_chat);
@@ -99,7 +99,7 @@ impl Writer {
     }
 }
 
-impl Events for Writer {
+impl CompletionWriter for ChatWriter {
     fn whole(self) -> String {
         let Completion { visible_tokens, choices, ref output, .. } = self.completion;
         let mut body = String::with_capacity(((visible_tokens * 4 + 400) * choices + 600) as usize);

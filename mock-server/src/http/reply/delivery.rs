@@ -39,13 +39,13 @@ impl Drop for Delivery {
 }
 
 /// A response whose headers are not due yet.
-pub struct Pending {
+pub struct DelayedResponse {
     due: Option<Instant>,
     response: Response,
     delivery: Option<Delivery>,
 }
 
-impl Pending {
+impl DelayedResponse {
     pub fn at_once(response: Response) -> Self {
         Self { due: None, response, delivery: None }
     }

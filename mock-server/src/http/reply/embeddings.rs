@@ -8,9 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::stream;
 use rand::RngExt;
 
-use crate::http::request::Encoding;
 use crate::random::Seed;
 use crate::wire::Usage;
+use crate::wire::request::Encoding;
 
 /// Vectors are made as they are sent, since a full batch is tens of megabytes.
 pub fn body(

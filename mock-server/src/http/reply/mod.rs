@@ -1,18 +1,7 @@
 //! The service's decision, as the bytes that Azure would send and when it would send them.
 
-/// `write!` to a `String`, which cannot fail.
-macro_rules! put {
-    ($out:expr, $($format:tt)+) => {
-        _ = std::fmt::Write::write_fmt(&mut *$out, format_args!($($format)+))
-    };
-}
-
-/// Appends text and numbers, at a third of the cost of `put!`.
-macro_rules! append {
-    ($out:expr, $($piece:expr),+ $(,)?) => {{
-        $($crate::http::reply::Piece::append_to($piece, $out);)+
-    }};
-}
+#[macro_use]
+mod text;
 
 mod chat;
 mod delivery;
@@ -25,50 +14,36 @@ use std::time::SystemTime;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use chat::ChatWriter;
+pub use delivery::{DelayedResponse, Delivery};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use responses::ResponsesWriter;
+use stream::{Completion, CompletionWriter, StreamEnd};
 use tokio::time::Instant;
 
-pub use delivery::{Delivery, Pending};
-
+use super::headers;
 use super::output::Output;
 use super::request::Wanted;
 use super::route::Route;
+use crate::http::errors::{ApiError, REGION, Refusal, RefusedBy};
 use crate::service::{Attempt, Capacity, DeploymentSettings, Outcome, Profile, Reply};
-use crate::wire::wording::{ApiError, REGION, Refusal, Voice};
-use crate::wire::{Api, RateHeaders, Usage};
-use stream::{Ending, Events};
+use crate::wire::Api;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream; charset=utf-8");
 
-trait Piece {
-    fn append_to(self, out: &mut String);
-}
-
-impl Piece for &str {
-    fn append_to(self, out: &mut String) {
-        out.push_str(self);
-    }
-}
-
-impl Piece for u64 {
-    fn append_to(self, out: &mut String) {
-        out.push_str(itoa::Buffer::new().format(self));
-    }
-}
-
 /// What a deployment says about itself, worked out once.
-pub struct Speaker {
+pub struct DeploymentLabels {
     name: String,
     model: String,
     name_header: HeaderValue,
     /// As a JSON string, with its quotes.
     model_json: Arc<str>,
-    voice: Voice,
+    refused_by: RefusedBy,
 }
 
-impl Speaker {
+impl DeploymentLabels {
     pub fn new(settings: &DeploymentSettings) -> Self {
         Self {
             name: settings.name.clone(),
@@ -76,12 +51,12 @@ impl Speaker {
             name_header: HeaderValue::try_from(settings.name.escape_default().to_string())
                 .expect("escaped text is visible ASCII"),
             model_json: serde_json::Value::from(&*settings.model_name).to_string().into(),
-            voice: match &settings.capacity {
+            refused_by: match &settings.capacity {
                 Capacity::Standard(standard) => {
-                    Voice::Standard(standard.limiter.unwrap_or_default())
+                    RefusedBy::Standard(standard.limiter.unwrap_or_default())
                 }
-                Capacity::Gateway(_) => Voice::Gateway,
-                _ => Voice::Standard(Profile::default()),
+                Capacity::Gateway(_) => RefusedBy::Gateway,
+                _ => RefusedBy::Standard(Profile::default()),
             },
         }
     }
@@ -93,35 +68,22 @@ pub struct Exchange<'a> {
     pub route: Route<'a>,
     pub attempt: &'a Attempt,
     pub reply: &'a Reply,
-    pub speakers: &'a [Speaker],
+    pub labels: &'a [DeploymentLabels],
     pub arrived: Instant,
 }
 
-/// Generated text, before an API gives it a shape.
-struct Completion {
-    id: u64,
-    created: u64,
-    model_json: Arc<str>,
-    output: Output,
-    /// In each choice.
-    visible_tokens: u64,
-    choices: u64,
-    is_cut: bool,
-    usage: Usage,
-}
-
 impl Exchange<'_> {
-    fn speaker(&self) -> &Speaker {
-        &self.speakers[self.reply.deployment]
+    fn labels(&self) -> &DeploymentLabels {
+        &self.labels[self.reply.deployment]
     }
 
     pub fn error(&self) -> Option<ApiError> {
-        let speaker = self.speaker();
+        let labels = self.labels();
         let refusal = |cause| Refusal {
             cause,
-            voice: speaker.voice,
-            model: &speaker.model,
-            deployment: &speaker.name,
+            refused_by: labels.refused_by,
+            model: &labels.model,
+            deployment: &labels.name,
             api: self.route.api,
             api_version: self.route.api_version,
             retry_after: self.reply.headers.retry_after,
@@ -133,9 +95,7 @@ impl Exchange<'_> {
             Outcome::PromptTooLong { limit } => {
                 ApiError::prompt_too_long(self.route.api, limit, self.attempt.longest_input)
             }
-            failed @ (Outcome::ServerError { .. } | Outcome::NoBackend) => {
-                ApiError::server_error(failed.status())
-            }
+            _ => ApiError::server_error(self.reply.status()),
         })
     }
 
@@ -146,33 +106,29 @@ impl Exchange<'_> {
         error: Option<ApiError>,
         delivery: Delivery,
         mut headers: HeaderMap,
-    ) -> Pending {
-        let status = self.reply.outcome.status();
+    ) -> DelayedResponse {
+        let status = self.reply.status();
         let (body, delivery) = match (wanted, error) {
             (_, Some(error)) if status != 200 => (error.write(&mut headers), Some(delivery)),
             (Wanted::Vectors { seeds, dimensions, encoding }, _) => {
-                let model = &self.speaker().model_json;
+                let model = &self.labels().model_json;
                 let body = embeddings::body(seeds, dimensions, encoding, model, self.reply.usage);
                 (body, Some(delivery))
             }
             (Wanted::Text { output, choices, include_usage }, error) => {
                 let completion = self.completion(output, choices);
                 match self.route.api {
-                    Api::Responses => {
-                        self.text(responses::Writer::new(completion), error, delivery)
+                    Api::Responses => self.text(ResponsesWriter::new(completion), error, delivery),
+                    api => {
+                        self.text(ChatWriter::new(completion, api, include_usage), error, delivery)
                     }
-                    api => self.text(
-                        chat::Writer::new(completion, api, include_usage),
-                        error,
-                        delivery,
-                    ),
                 }
             }
         };
         headers.insert(CONTENT_TYPE, if delivery.is_some() { JSON } else { EVENT_STREAM });
         self.write_headers(&mut headers);
         let response = response(status, headers, body);
-        Pending::after(self.arrived, self.reply.timing.headers, response, delivery)
+        DelayedResponse::after(self.arrived, self.reply.timing.headers, response, delivery)
     }
 
     fn completion(&self, output: Output, choices: u64) -> Completion {
@@ -180,11 +136,11 @@ impl Exchange<'_> {
         Completion {
             id: self.id,
             created: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-            model_json: self.speaker().model_json.clone(),
+            model_json: self.labels().model_json.clone(),
             output,
             visible_tokens: (usage.output_tokens - usage.reasoning_tokens) / self.attempt.choices,
             choices,
-            is_cut: self.attempt.is_cut(),
+            is_cut: self.attempt.was_cut_at(usage.output_tokens),
             usage,
         }
     }
@@ -192,7 +148,7 @@ impl Exchange<'_> {
     /// A stream takes the delivery with it.
     fn text(
         &self,
-        events: impl Events,
+        events: impl CompletionWriter,
         error: Option<ApiError>,
         delivery: Delivery,
     ) -> (Body, Option<Delivery>) {
@@ -200,9 +156,9 @@ impl Exchange<'_> {
             return (events.whole().into(), Some(delivery));
         }
         let ending = match error {
-            Some(error) => Ending::Refused(Box::new(error)),
-            None if self.reply.outcome == Outcome::StreamBroken => Ending::Broken,
-            None => Ending::Complete,
+            Some(error) => StreamEnd::Refused(Box::new(error)),
+            None if self.reply.outcome == Outcome::StreamBroken => StreamEnd::Broken,
+            None => StreamEnd::Complete,
         };
         let body = stream::paced(events, ending, self.arrived, self.reply.timing, delivery);
         (body, None)
@@ -215,22 +171,22 @@ impl Exchange<'_> {
             };
         }
         let reply = self.reply;
-        reply.headers.write_to(map);
+        headers::write(&reply.headers, map);
         if reply.headers_read_minus_one {
-            RateHeaders::write_unknown_to(map);
+            headers::write_unknown(map);
         }
         let mut request_id = String::with_capacity(36);
         let twelve_digits = 100_000_000_000 + self.id % 900_000_000_000;
         append!(&mut request_id, "00000000-0000-4000-8000-", twelve_digits);
         set!("apim-request-id", request_id.try_into().expect("digits and dashes"));
         set!("x-ms-region", const { HeaderValue::from_static(REGION) });
-        set!("x-ms-deployment-name", self.speaker().name_header.clone());
+        set!("x-ms-deployment-name", self.labels().name_header.clone());
         if reply.headers.tokens.renewal_period.is_some() {
-            set!("x-ratelimit-key", self.speaker().name_header.clone());
+            set!("x-ratelimit-key", self.labels().name_header.clone());
             set!("x-ratelimit-abusepenalty-active", const { HeaderValue::from_static("False") });
         }
         if let Some(spill) = reply.spill {
-            set!("x-ms-spillover-from-deployment", self.speakers[spill.from].name_header.clone());
+            set!("x-ms-spillover-from-deployment", self.labels[spill.from].name_header.clone());
             set!("x-ms-spillover-error", spill.status.into());
         }
     }

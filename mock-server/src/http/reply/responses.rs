@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::Completion;
-use super::stream::Events;
-use crate::wire::wording::ApiError;
+use super::stream::CompletionWriter;
+use crate::http::errors::ApiError;
 
-pub struct Writer {
+pub struct ResponsesWriter {
     completion: Completion,
     item_id: String,
     events_sent: u64,
 }
 
-impl Writer {
+impl ResponsesWriter {
     pub fn new(completion: Completion) -> Self {
         let kind = if completion.output.tool.is_some() { "fc" } else { "msg" };
         Self { item_id: format!("{kind}_{:x}", completion.id), completion, events_sent: 0 }
@@ -97,7 +97,7 @@ impl Writer {
     }
 }
 
-impl Events for Writer {
+impl CompletionWriter for ResponsesWriter {
     fn whole(self) -> String {
         self.response(self.final_status(), Some(&self.text()))
     }

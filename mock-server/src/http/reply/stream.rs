@@ -1,21 +1,24 @@
 //! Server-sent events, paced by the latency model and written only as they fall due.
 
 use std::io;
+use std::sync::Arc;
 
 use axum::body::Body;
 use futures_util::stream::unfold;
 use tokio::time::{Instant, sleep_until};
 
+use super::Output;
 use super::delivery::{Delivery, later};
+use crate::http::errors::ApiError;
 use crate::service::Timing;
 use crate::units::Time;
-use crate::wire::wording::ApiError;
+use crate::wire::Usage;
 
 /// Tokens that are all due go out together, up to about this size.
 const BATCH_BYTES: usize = 16 << 10;
 
 /// One API's way of writing a completion.
-pub trait Events: Send + 'static {
+pub trait CompletionWriter: Send + 'static {
     /// The body of a reply that is not streamed.
     fn whole(self) -> String;
     fn visible_tokens(&self) -> u64;
@@ -26,7 +29,7 @@ pub trait Events: Send + 'static {
     fn refuse(&mut self, error: &ApiError, out: &mut String);
 }
 
-pub enum Ending {
+pub enum StreamEnd {
     Complete,
     Refused(Box<ApiError>),
     /// The connection closes with the stream unfinished.
@@ -36,13 +39,13 @@ pub enum Ending {
 enum Next {
     Opening,
     Token(u64),
-    Ending,
+    End,
     Nothing,
 }
 
 struct Paced<E> {
     events: E,
-    ending: Ending,
+    ending: StreamEnd,
     began: Instant,
     timing: Timing,
     next: Next,
@@ -50,8 +53,8 @@ struct Paced<E> {
 }
 
 pub fn paced(
-    events: impl Events,
-    ending: Ending,
+    events: impl CompletionWriter,
+    ending: StreamEnd,
     began: Instant,
     timing: Timing,
     delivery: Delivery,
@@ -62,12 +65,12 @@ pub fn paced(
     }))
 }
 
-impl<E: Events> Paced<E> {
+impl<E: CompletionWriter> Paced<E> {
     fn next_due(&self) -> Option<Time> {
         match self.next {
             Next::Opening => Some(Time::ZERO),
             Next::Token(index) => Some(self.timing.first_token + self.timing.per_token * index),
-            Next::Ending => Some(self.timing.done),
+            Next::End => Some(self.timing.done),
             Next::Nothing => None,
         }
     }
@@ -95,12 +98,12 @@ impl<E: Events> Paced<E> {
     }
 
     fn breaks_next(&self) -> bool {
-        matches!((&self.next, &self.ending), (Next::Ending, Ending::Broken))
+        matches!((&self.next, &self.ending), (Next::End, StreamEnd::Broken))
     }
 
     fn write_next(&mut self, out: &mut String) {
         let next_token = match (&self.next, &self.ending) {
-            (Next::Opening, Ending::Refused(error)) => {
+            (Next::Opening, StreamEnd::Refused(error)) => {
                 self.events.refuse(error, out);
                 return self.finish();
             }
@@ -112,17 +115,30 @@ impl<E: Events> Paced<E> {
                 self.events.token(index, out);
                 index + 1
             }
-            (Next::Ending | Next::Nothing, _) => {
+            (Next::End | Next::Nothing, _) => {
                 self.events.close(out);
                 return self.finish();
             }
         };
         let has_more = next_token < self.events.visible_tokens();
-        self.next = if has_more { Next::Token(next_token) } else { Next::Ending };
+        self.next = if has_more { Next::Token(next_token) } else { Next::End };
     }
 
     fn finish(&mut self) {
         self.next = Next::Nothing;
         self.delivery.finish();
     }
+}
+
+/// Generated text, before an API gives it a shape.
+pub struct Completion {
+    pub id: u64,
+    pub created: u64,
+    pub model_json: Arc<str>,
+    pub output: Output,
+    /// In each choice.
+    pub visible_tokens: u64,
+    pub choices: u64,
+    pub is_cut: bool,
+    pub usage: Usage,
 }

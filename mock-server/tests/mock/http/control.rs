@@ -52,10 +52,9 @@ async fn faults_are_checked_started_and_ended() {
 }
 
 #[tokio::test]
-async fn another_origin_cannot_use_control_routes_or_added_ones() {
-    let page = |_| axum::Router::new().route("/page", axum::routing::post(async || "hello"));
-    let server = unlimited().routes(page).start().unwrap();
-    for path in ["/reset", "/page"] {
+async fn another_origin_cannot_use_control_routes() {
+    let server = unlimited().start().unwrap();
+    for path in ["/reset", "/burst/0/small"] {
         for (name, value, status) in [
             ("origin", &*server.url(), 200),
             ("host", "localhost:8080", 200),

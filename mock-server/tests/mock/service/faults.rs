@@ -34,7 +34,7 @@ fn a_fault_holds_from_its_start_until_just_before_its_end() {
 #[test]
 fn a_share_strikes_about_that_many_attempts() {
     let mut service = suffering(json!([{ "kind": "server_error", "share": "25%" }]));
-    let struck = (0..4000).filter(|&at| service.send(s(at), &costing(1)).outcome.status() == 503);
+    let struck = (0..4000).filter(|&at| service.send(s(at), &costing(1)).status() == 503);
     // Four standard deviations are 110.
     assert!((890..=1110).contains(&struck.count()));
 }
@@ -93,7 +93,7 @@ fn stream_faults_strike_only_streams() {
 fn header_faults_hide_the_hint_but_not_the_refusal() {
     for (kind, minus_one) in [("missing_headers", false), ("unknown_headers", true)] {
         let reply = suffering(json!([{ "kind": kind }])).send(s(0), &costing(10_001));
-        assert_eq!((reply.outcome.status(), reply.headers), (429, RateHeaders::default()));
+        assert_eq!((reply.status(), reply.headers), (429, RateHeaders::default()));
         assert_eq!(reply.headers_read_minus_one, minus_one);
     }
 }
@@ -106,7 +106,7 @@ fn a_fault_started_later_counts_from_then() {
         0,
         read(json!({ "kind": "server_error", "at": "1s", "for": "1s" })),
     );
-    let statuses = [100, 101, 102].map(|at| service.send(s(at), &costing(1)).outcome.status());
+    let statuses = [100, 101, 102].map(|at| service.send(s(at), &costing(1)).status());
     assert_eq!(statuses, [200, 503, 200]);
 }
 

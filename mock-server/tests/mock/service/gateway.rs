@@ -16,7 +16,7 @@ fn behind(gateway: Value, limiter: &str) -> Service {
 fn visited(service: &mut Service, at: Time, tokens: u64) -> (u16, Vec<usize>) {
     let mut visits = Vec::new();
     let reply = service.send_observed(at, &costing(tokens), |visit| visits.push(visit.deployment));
-    (reply.outcome.status(), visits)
+    (reply.status(), visits)
 }
 
 #[test]

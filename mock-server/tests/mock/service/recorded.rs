@@ -100,8 +100,8 @@ fn observed_2024_reproduces_every_recorded_status_and_header() {
         let served = recording.served.iter().map(|&(at, t, r)| (at, (200, Some(t), Some(r))));
         let refused = recording.refused.iter().map(|&at| (at, (429, None, None)));
         for (at, expected) in served.chain(refused) {
-            let Reply { outcome, headers, .. } = service.send(ms(at), &attempt);
-            let got = (outcome.status(), headers.tokens.remaining, headers.requests.remaining);
+            let reply @ Reply { headers, .. } = service.send(ms(at), &attempt);
+            let got = (reply.status(), headers.tokens.remaining, headers.requests.remaining);
             assert_eq!(got, expected, "at {at} ms with a cap of {:?}", recording.max_tokens);
         }
     }

@@ -1,0 +1,145 @@
+//! How fast requests of each size and priority arrive, so that room can be kept for those that gain
+//! most.
+
+use crate::client::{ChargeEstimate, RequestInfo};
+use crate::units::Time;
+
+/// Two size classes to each doubling, up to 16 million tokens.
+const CLASSES: usize = 48;
+/// Rates are averaged over these shares of the time that a request can wait. The lower one counts,
+/// so a short burst holds nothing back for long, and neither does one that has ended.
+const SPANS: [f64; 2] = [0.125, 0.5];
+
+/// A better priority gets room for this much more than its rate, since a minute varies.
+const PRIORITY_MARGIN: f64 = 1.25;
+/// A rate is flushed to zero below this, before it becomes subnormal, which is slow.
+const NEGLIGIBLE_RATE: f64 = 1e-9;
+/// A limit is for a minute, so a better priority's steady rate is averaged over one.
+const STEADY_SECONDS: f64 = 60.0;
+
+/// The expected requests that have a better claim on the limit than a given one.
+#[derive(Clone, Copy, Debug)]
+pub struct CompetingLoad {
+    /// Their charge.
+    pub per_second: f64,
+    /// How long each can wait.
+    pub slack: Time,
+}
+
+impl CompetingLoad {
+    pub const NONE: Self = Self { per_second: 0.0, slack: Time::NEVER };
+
+    pub fn shared_by(self, deployments: usize) -> Self {
+        Self { per_second: self.per_second / deployments as f64, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ArrivalRates {
+    tiers: Vec<PriorityRates>,
+}
+
+/// The requests of one priority.
+#[derive(Clone, Debug)]
+struct PriorityRates {
+    priority: u64,
+    slack: Time,
+    updated: Time,
+    /// Fading tokens a second, by span and size class.
+    rates: [[ChargeEstimate; CLASSES]; SPANS.len()],
+    /// Of all sizes, over a minute.
+    steady_rate: ChargeEstimate,
+}
+
+impl PriorityRates {
+    fn span_seconds(&self, share: f64) -> f64 {
+        share * self.slack.clamp(Time::SECOND, Time::MINUTE).as_secs_f64()
+    }
+
+    fn steady_rate(&self, now: Time) -> ChargeEstimate {
+        self.steady_rate * (-(now - self.updated).as_secs_f64() / STEADY_SECONDS).exp()
+    }
+
+    fn fade(&self, now: Time, share: f64) -> f64 {
+        (-(now - self.updated).as_secs_f64() / self.span_seconds(share)).exp()
+    }
+}
+
+fn class_of(estimate: ChargeEstimate) -> usize {
+    let squared = (estimate.charge(true) as u64).clamp(1, 1 << (CLASSES / 2)).pow(2);
+    (squared.ilog2() as usize).min(CLASSES - 1)
+}
+
+impl ArrivalRates {
+    fn nearest(&self, priority: u64) -> Option<usize> {
+        (0..self.tiers.len()).min_by_key(|&index| self.tiers[index].priority.abs_diff(priority))
+    }
+
+    pub fn record(
+        &mut self,
+        now: Time,
+        request: &RequestInfo,
+        slack: Time,
+        most_priorities: usize,
+    ) {
+        let is_new = self.tiers.iter().all(|tier| tier.priority != request.priority);
+        if is_new && self.tiers.len() < most_priorities {
+            self.tiers.push(PriorityRates {
+                priority: request.priority,
+                slack,
+                updated: now,
+                steady_rate: ChargeEstimate::default(),
+                rates: [[ChargeEstimate::default(); CLASSES]; SPANS.len()],
+            });
+        }
+        let Some(nearest) = self.nearest(request.priority) else { return };
+        let tier = &mut self.tiers[nearest];
+        for (span, share) in SPANS.into_iter().enumerate() {
+            let (fade, seconds) = (tier.fade(now, share), tier.span_seconds(share));
+            for rate in &mut tier.rates[span] {
+                *rate = if rate.prompt < NEGLIGIBLE_RATE {
+                    ChargeEstimate::default()
+                } else {
+                    *rate * fade
+                };
+            }
+            let rate = &mut tier.rates[span][class_of(request.estimate)];
+            *rate = *rate + request.estimate * (1.0 / seconds);
+        }
+        tier.steady_rate = tier.steady_rate(now) + request.estimate * (1.0 / STEADY_SECONDS);
+        (tier.updated, tier.slack) = (now, slack);
+    }
+
+    /// Requests of a better priority, and those of the same that are about half the size or less.
+    pub fn competing(&self, now: Time, request: &RequestInfo, counts_cap: bool) -> CompetingLoad {
+        let mut competing = CompetingLoad::NONE;
+        let priority = self.nearest(request.priority).map_or(0, |own| self.tiers[own].priority);
+        for tier in self.tiers.iter().filter(|tier| tier.priority <= priority) {
+            let rates = |classes: usize| {
+                tier.rates.iter().zip(SPANS).map(move |(rates, share)| {
+                    rates[..classes].iter().map(|rate| rate.charge(counts_cap)).sum::<f64>()
+                        * tier.fade(now, share)
+                })
+            };
+            let (per_second, slack) = if tier.priority < priority {
+                // A better priority is provided for generously, and is not expected to wait.
+                (
+                    PRIORITY_MARGIN
+                        * rates(CLASSES).fold(tier.steady_rate(now).charge(counts_cap), f64::max),
+                    Time::ZERO,
+                )
+            } else {
+                (
+                    rates(class_of(request.estimate).saturating_sub(1))
+                        .fold(f64::INFINITY, f64::min),
+                    tier.slack,
+                )
+            };
+            competing = CompetingLoad {
+                per_second: competing.per_second + per_second,
+                slack: competing.slack.min(slack),
+            };
+        }
+        competing
+    }
+}

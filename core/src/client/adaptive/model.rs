@@ -1,0 +1,186 @@
+//! One deployment as a client knows it: its limits, and the pause after a refusal.
+
+use slab::Slab;
+
+use super::arrival_rates::CompetingLoad;
+use super::slow_start::SlowStart;
+use super::tracker::{Checkpoint, Tracker};
+use crate::client::request::{ChargeEstimate, Response};
+use crate::units::Time;
+use crate::wire::{Cause, Outcome, RateHeaders, signals_oversized};
+
+const ONE_REQUEST: ChargeEstimate = ChargeEstimate { prompt: 1.0, cap: 0.0 };
+/// Azure counts requests over this or over one second, and no header says which.
+const SHORT_WINDOW: Time = Time::from_secs(10);
+/// The pause after a refusal with no usable hint. It doubles while refusals go on.
+const FIRST_PAUSE: Time = Time::from_millis(250);
+/// Where the OpenAI SDKs' backoff stops growing too.
+const LONGEST_UNHINTED_PAUSE: Time = Time::from_secs(8);
+/// No limit lasts beyond a minute, so a hint this long is about the request, not the deployment.
+const LONGEST_LIMIT_HINT: Time = Time::from_secs(120);
+/// Nothing signals that competing load has faded, so a request held for it is looked at this often.
+const RECHECK: Time = Time::from_millis(500);
+
+#[derive(Clone, Copy, Debug)]
+struct InFlight {
+    tokens: Checkpoint,
+    requests: Checkpoint,
+    short_window: Checkpoint,
+    headers_read: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct LimiterModel {
+    /// Without this it only follows the headers.
+    adapts: bool,
+    tokens: Tracker,
+    requests: Tracker,
+    /// The request window of 1 or 10 s, which the headers of a per-minute counter do not show.
+    short_window: Tracker,
+    slow_start: SlowStart,
+    paused_until: Time,
+    /// When the last pause began. Refusals of attempts sent before then say nothing new.
+    paused_at: Option<Time>,
+    /// The pause for the next refusal that has no hint.
+    unhinted_pause: Time,
+    in_flight: Slab<InFlight>,
+}
+
+impl LimiterModel {
+    pub fn new(adapts: bool) -> Self {
+        Self {
+            adapts,
+            tokens: Tracker::new(Time::MINUTE),
+            // The limiter that states no limit counts requests over 10 s.
+            requests: Tracker::new(SHORT_WINDOW),
+            short_window: Tracker::new(SHORT_WINDOW),
+            slow_start: SlowStart::default(),
+            paused_until: Time::ZERO,
+            paused_at: None,
+            unhinted_pause: FIRST_PAUSE,
+            in_flight: Slab::new(),
+        }
+    }
+
+    pub fn counts_cap(&self) -> bool {
+        self.tokens.cost.counts_cap()
+    }
+
+    fn advance(&mut self, now: Time) {
+        for tracker in [&mut self.tokens, &mut self.requests, &mut self.short_window] {
+            tracker.advance(now);
+        }
+    }
+
+    /// When to send, or to ask again. `None`: the request is larger than the whole limit.
+    pub fn ready_at(
+        &mut self,
+        now: Time,
+        estimate: ChargeEstimate,
+        competing: CompetingLoad,
+    ) -> Option<Time> {
+        self.advance(now);
+        if self.adapts && self.tokens.limit.is_surely_below(now, self.tokens.cost.least(estimate)) {
+            return None;
+        }
+        let fits = self.tokens.ready_at(estimate).max(self.requests.ready_at(ONE_REQUEST));
+        if !self.adapts {
+            return Some(fits);
+        }
+        let ready = fits
+            .max(self.short_window.ready_at(ONE_REQUEST))
+            .max(self.paused_until)
+            .max(self.slow_start.ready_at());
+        let is_held = ready <= now && !self.tokens.can_spare(estimate, competing);
+        Some(if is_held { now + RECHECK } else { ready })
+    }
+
+    /// Returns the number by which the attempt is known from here on.
+    pub fn on_send(&mut self, now: Time, estimate: ChargeEstimate) -> usize {
+        self.advance(now);
+        self.slow_start.on_send(now, self.tokens.limit.is_known());
+        self.in_flight.insert(InFlight {
+            tokens: self.tokens.spend(estimate),
+            requests: self.requests.spend(ONE_REQUEST),
+            short_window: self.short_window.spend(ONE_REQUEST),
+            headers_read: false,
+        })
+    }
+
+    /// For an attempt that was admitted.
+    pub fn on_headers(&mut self, now: Time, attempt: usize, headers: &RateHeaders) {
+        self.advance(now);
+        self.in_flight[attempt].headers_read = true;
+        let sent = self.in_flight[attempt];
+        self.settle(&sent, Outcome::Served, headers);
+    }
+
+    /// Returns whether the request is too large ever to be admitted.
+    pub fn on_end(&mut self, now: Time, attempt: usize, response: &Response) -> bool {
+        self.advance(now);
+        let (sent, Response { outcome, headers, .. }) = (self.in_flight.remove(attempt), *response);
+        if !sent.headers_read {
+            self.settle(&sent, outcome, headers);
+        }
+        if outcome == Outcome::Served {
+            self.unhinted_pause = FIRST_PAUSE;
+        }
+        let cause = outcome.cause().map(Cause::as_worded);
+        let Some(cause) = cause.filter(|&cause| self.adapts && cause != Cause::Capacity) else {
+            return false;
+        };
+        let oversized = signals_oversized(&headers.tokens, headers.hint())
+            || headers.hint() > Some(LONGEST_LIMIT_HINT)
+            || self.tokens.limit.is_below(self.tokens.cost.of(sent.tokens.estimate));
+        if oversized && cause != Cause::Requests {
+            return true;
+        }
+        // A refusal inside a stream may be bad luck, not our limit, so it delays only its request.
+        if outcome.status() == Some(429)
+            && self.paused_at.is_none_or(|paused| sent.tokens.at >= paused)
+        {
+            self.back_off(now, cause, headers.hint().filter(|hint| !hint.is_zero()));
+        }
+        false
+    }
+
+    /// Takes back what the attempt was not charged, and reads its headers.
+    fn settle(&mut self, sent: &InFlight, outcome: Outcome, headers: &RateHeaders) {
+        let cause = outcome.cause();
+        let counted = outcome != Outcome::Unreachable && cause != Some(Cause::Requests);
+        let charged = counted && cause.is_none() && outcome.status() < Some(500);
+        if !charged {
+            self.tokens.refund(&sent.tokens);
+        }
+        if !counted {
+            self.requests.refund(&sent.requests);
+            self.short_window.refund(&sent.short_window);
+        }
+        // Such a refusal reports an empty limit, however much is left.
+        if !signals_oversized(&headers.tokens, None) {
+            self.tokens.observe(&sent.tokens, &headers.tokens, charged);
+        }
+        self.requests.observe(&sent.requests, &headers.requests, counted);
+        if self.requests.is_fixed() {
+            self.short_window.mirror(&self.requests);
+        }
+    }
+
+    fn back_off(&mut self, now: Time, cause: Cause, hint: Option<Time>) {
+        // With room in the minute's count, it was the short window that refused.
+        if cause == Cause::Requests && self.requests.has_room() {
+            let window_has_room =
+                !self.short_window.limit.is_known() || self.short_window.has_room();
+            if self.requests.is_fixed() && window_has_room && hint <= Some(Time::SECOND) {
+                self.short_window = Tracker::new(Time::SECOND);
+            }
+            self.short_window.mirror(&self.requests);
+        }
+        let refusing = if cause == Cause::Requests { &mut self.requests } else { &mut self.tokens };
+        refusing.guess_from_refusal(hint.filter(|_| cause == Cause::Utilization));
+        self.paused_until = now + hint.unwrap_or(self.unhinted_pause).min(Time::MINUTE);
+        self.paused_at = Some(now);
+        self.unhinted_pause = (self.unhinted_pause * 2).min(LONGEST_UNHINTED_PAUSE);
+        self.slow_start.restart_at(self.paused_until);
+    }
+}

@@ -1,0 +1,491 @@
+//! Takes each request from its arrival to its one ending, through queues, attempts and retries.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::process;
+use super::process::{ClientGroup, Process};
+use super::queue::{Admission, MemberSet, Position, Queue, position};
+use super::request::{EndReason, RequestInfo, RequestKey, Response, Step};
+use super::retry::{FailedTry, RetryProgress};
+use crate::policy::{FailureKind, Policy};
+use crate::random::{Rng, Seed};
+use crate::routing::ConsumerLimits;
+use crate::timers::Timers;
+use crate::units::Time;
+use crate::wire::{Outcome, RateHeaders};
+
+/// What callers can make the client hold, whatever the policy says.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// Requests in all queues together. Past it, the one that would be served last is shed.
+    pub queued: u64,
+    /// Priorities whose arrival rate a queue tracks. A further one counts as the nearest of them.
+    pub priorities: usize,
+}
+
+impl Default for Bounds {
+    /// Tens of megabytes at most.
+    fn default() -> Self {
+        Self { queued: 100_000, priorities: 16 }
+    }
+}
+
+/// A timer counts only while its request is in the state that set it, and is due at that time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum RequestState {
+    Queued { expires: Time },
+    InFlight { headers_read: bool, committed: bool },
+    BackingOff { until: Time },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct OpenRequest {
+    info: RequestInfo,
+    serial: u64,
+    queue: usize,
+    state: RequestState,
+    retries: RetryProgress,
+    /// Members that have failed it since its last retry.
+    tried: MemberSet,
+    /// Where its latest attempt went, and that backend's number for the attempt.
+    member: usize,
+    attempt: usize,
+    /// When it last joined the queue or was sent.
+    since: Time,
+    queue_wait: Time,
+}
+
+/// Every client process that follows one policy.
+pub struct Clients {
+    policy: Policy,
+    bounds: Bounds,
+    /// By group, then client.
+    processes: Vec<Vec<Process>>,
+    queues: Vec<Queue>,
+    consumers: Option<ConsumerLimits>,
+    open: Slab<OpenRequest>,
+    arrived: u64,
+    /// Slots, by when they retry and by when they stop waiting; and queues, by when to look again.
+    retries: Timers,
+    expiries: Timers,
+    wake_ups: Timers,
+    steps: VecDeque<Step>,
+    queued: u64,
+    rng: Rng,
+}
+
+impl Clients {
+    pub fn new(
+        policy: Policy,
+        groups: impl IntoIterator<Item = ClientGroup>,
+        bounds: Bounds,
+        seed: u64,
+    ) -> Self {
+        let (processes, queues) = process::build(&policy, groups);
+        let consumer_tpm = policy.route.as_ref().and_then(|route| route.consumer_tpm);
+        Self {
+            policy,
+            bounds,
+            processes,
+            queues,
+            consumers: consumer_tpm.map(|tpm| ConsumerLimits::new(tpm.get())),
+            open: Slab::new(),
+            arrived: 0,
+            retries: Timers::default(),
+            expiries: Timers::default(),
+            wake_ups: Timers::default(),
+            steps: VecDeque::new(),
+            queued: 0,
+            rng: Seed::new(seed).of("jitter").rng(),
+        }
+    }
+
+    #[inline]
+    pub fn poll(&mut self) -> Option<Step> {
+        self.steps.pop_front()
+    }
+
+    /// [`Time::NEVER`] when no timer is set.
+    #[inline]
+    pub fn next_wake(&self) -> Time {
+        self.retries.next_at().min(self.wake_ups.next_at()).min(self.expiries.next_at())
+    }
+
+    pub fn open_requests(&self) -> impl ExactSizeIterator<Item = RequestKey> {
+        self.open.iter().map(|(slot, request)| RequestKey { slot, serial: request.serial })
+    }
+
+    /// Requests waiting in queues. Those that wait to retry are not among them.
+    pub fn queued(&self) -> u64 {
+        self.queued
+    }
+
+    /// How long an open request has waited in queues so far.
+    pub fn queue_wait(&self, now: Time, key: RequestKey) -> Option<Time> {
+        let is_queued = matches!(self.state(key)?, RequestState::Queued { .. });
+        let request = &self.open[key.slot];
+        Some(request.queue_wait + if is_queued { now - request.since } else { Time::ZERO })
+    }
+
+    pub fn arrive(&mut self, now: Time, info: RequestInfo) -> RequestKey {
+        let process = &mut self.processes[info.group][info.client];
+        process.guards.on_request(now);
+        if let Some(arrivals) = &mut self.queues[process.queue].arrivals {
+            let slack = process.latest_start(&info) - info.arrival;
+            arrivals.record(now, &info, slack, self.bounds.priorities);
+        }
+        self.arrived += 1;
+        let slot = self.open.insert(OpenRequest {
+            info,
+            serial: self.arrived,
+            queue: process.queue,
+            state: RequestState::BackingOff { until: Time::NEVER },
+            retries: RetryProgress::beginning(now),
+            tried: 0,
+            member: 0,
+            attempt: 0,
+            since: now,
+            queue_wait: Time::ZERO,
+        });
+        self.submit(now, slot);
+        RequestKey { slot, serial: self.arrived }
+    }
+
+    /// Fires the earliest timer, if it is due.
+    pub fn wake(&mut self, now: Time) {
+        let due = self.next_wake();
+        if due > now {
+            return;
+        }
+        let is_in = |open: &Slab<OpenRequest>, slot, state| {
+            open.get(slot).is_some_and(|it| it.state == state)
+        };
+        if let Some(slot) = self.retries.pop_at(due) {
+            if is_in(&self.open, slot, RequestState::BackingOff { until: due }) {
+                self.submit(now, slot);
+            }
+        } else if let Some(queue) = self.wake_ups.pop_at(due) {
+            if self.queues[queue].wake_at == due {
+                self.queues[queue].wake_at = Time::NEVER;
+                self.serve_queue(now, queue);
+            }
+        } else if let Some(slot) = self.expiries.pop_at(due)
+            && is_in(&self.open, slot, RequestState::Queued { expires: due })
+        {
+            self.expire(now, slot);
+        }
+    }
+
+    /// Learns from the headers of an HTTP 200 whose body is still to come.
+    pub fn on_headers(&mut self, now: Time, key: RequestKey, headers: &RateHeaders) {
+        let Some(RequestState::InFlight { committed, .. }) = self.state(key) else { return };
+        self.open[key.slot].state = RequestState::InFlight { headers_read: true, committed };
+        let OpenRequest { queue, member, attempt, .. } = self.open[key.slot];
+        self.queues[queue].router.on_headers(now, member, headers);
+        if let Some(model) = &mut self.queues[queue].backends[member].model {
+            model.on_headers(now, attempt, headers);
+        }
+        self.serve_queue(now, queue);
+    }
+
+    /// Some of this attempt's reply has gone to the caller, so it is the request's last.
+    pub fn commit(&mut self, key: RequestKey) {
+        if let Some(RequestState::InFlight { headers_read, .. }) = self.state(key) {
+            self.open[key.slot].state = RequestState::InFlight { headers_read, committed: true };
+        }
+    }
+
+    /// The attempt in flight has ended.
+    pub fn on_end(&mut self, now: Time, key: RequestKey, response: &Response) {
+        let Some(RequestState::InFlight { headers_read, committed }) = self.state(key) else {
+            return;
+        };
+        let (slot, outcome) = (key.slot, response.outcome);
+        let is_oversized = self.release(now, slot, response);
+        let request = &mut self.open[slot];
+        let (index, group) = (request.queue, request.info.group);
+        let (process, queue) =
+            (&mut self.processes[group][request.info.client], &mut self.queues[index]);
+        process.guards.on_end(now, response);
+        // Headers that were read before are old by now.
+        let news = if headers_read { &RateHeaders::default() } else { response.headers };
+        let worth_resending =
+            queue.router.on_end(now, request.member, outcome, news) || outcome.cause().is_some();
+        match &mut self.consumers {
+            Some(limits) if outcome.status() == Some(200) => {
+                limits.spend(now, group, response.output_tokens)
+            }
+            Some(limits) => limits.refund(now, group, request.info.estimate.prompt as u64),
+            None => {}
+        }
+        request.tried |= 1 << request.member;
+        let route = self.policy.route.as_ref();
+        let resends = route.map_or(0, |route| route.resends.map_or(u64::MAX, |most| most.get()));
+        match FailureKind::of(outcome) {
+            None => {
+                process.on_served(now - request.since);
+                self.end(slot, EndReason::Succeeded, None);
+            }
+            Some(_) if committed => self.end(slot, EndReason::Failed, None),
+            Some(_)
+                if worth_resending
+                    && u64::from(request.tried.count_ones()) <= resends
+                    && queue.has_other(now, request.tried)
+                    && !request.retries.is_out_of_time(&self.policy.retry, now) =>
+            {
+                self.submit(now, slot)
+            }
+            Some(_) if is_oversized => self.end(slot, EndReason::Oversized, None),
+            Some(failure) => {
+                if !self.retry(now, slot, failure, response.headers, self.policy.retry.len()) {
+                    self.end(
+                        slot,
+                        EndReason::Failed,
+                        response.headers.hint().map(|hint| now + hint),
+                    );
+                }
+            }
+        }
+        self.serve_queue(now, index);
+    }
+
+    /// Ends a request whose caller has gone. The driver drops any attempt in flight, which stays charged.
+    pub fn cancel(&mut self, now: Time, key: RequestKey) {
+        let Some(state) = self.state(key) else { return };
+        match state {
+            RequestState::Queued { .. } => self.leave_queue(now, key.slot),
+            RequestState::InFlight { .. } => {
+                let (outcome, headers) = (Outcome::Unfinished, &RateHeaders::default());
+                self.release(now, key.slot, &Response { outcome, headers, output_tokens: 0 });
+            }
+            RequestState::BackingOff { .. } => {}
+        }
+        let queue = self.open[key.slot].queue;
+        self.end(key.slot, EndReason::Cancelled, None);
+        self.serve_queue(now, queue);
+    }
+
+    fn state(&self, key: RequestKey) -> Option<RequestState> {
+        self.open
+            .get(key.slot)
+            .filter(|request| request.serial == key.serial)
+            .map(|request| request.state)
+    }
+
+    fn process(&self, slot: usize) -> &Process {
+        let info = &self.open[slot].info;
+        &self.processes[info.group][info.client]
+    }
+
+    fn position(&self, slot: usize) -> Position {
+        let request = &self.open[slot];
+        position(self.policy.queue.order.unwrap_or_default(), &request.info, request.serial)
+    }
+
+    /// Frees what an attempt held, and says whether the response shows it to be oversized.
+    fn release(&mut self, now: Time, slot: usize, response: &Response) -> bool {
+        let OpenRequest { queue, member, attempt, since, .. } = self.open[slot];
+        self.queues[queue].pacer.on_end(now, &self.policy.queue, since, response.outcome);
+        self.queues[queue].backends[member].on_end(now, attempt, response)
+    }
+
+    fn end(&mut self, slot: usize, reason: EndReason, retry_at: Option<Time>) {
+        let OpenRequest { serial, queue_wait, .. } = self.open.remove(slot);
+        self.steps.push_back(Step::End {
+            key: RequestKey { slot, serial },
+            reason,
+            retry_at,
+            queue_wait,
+        });
+    }
+
+    /// Ends a request that its queue cannot serve. There is room again when the queue next moves.
+    fn shed(&mut self, now: Time, slot: usize, reason: EndReason) {
+        let retry_at = match self.queues[self.open[slot].queue].wake_at {
+            Time::NEVER => Some(now + self.process(slot).reply_time()).filter(|&at| at > now),
+            wake_at => Some(wake_at.max(now)),
+        };
+        self.end(slot, reason, retry_at);
+    }
+
+    /// Offers a failure to the layers outside `failed_layer`, and says whether one will retry.
+    fn retry(
+        &mut self,
+        now: Time,
+        slot: usize,
+        failure: FailureKind,
+        headers: &RateHeaders,
+        failed_layer: usize,
+    ) -> bool {
+        let request = &mut self.open[slot];
+        let process = &mut self.processes[request.info.group][request.info.client];
+        let tried = std::mem::take(&mut request.tried);
+        let failed = FailedTry {
+            failure,
+            headers,
+            failed_layer,
+            latest_start: process.latest_start(&request.info),
+            has_healthy_alternative: tried != 0 && self.queues[request.queue].has_other(now, tried),
+        };
+        let next = request.retries.next_try(
+            now,
+            &self.policy.retry,
+            &mut process.guards,
+            &failed,
+            &mut self.rng,
+        );
+        if let Some(until) = next {
+            request.state = RequestState::BackingOff { until };
+            self.retries.push(until, slot);
+        }
+        next.is_some()
+    }
+
+    /// An open breaker fails a call as HTTP 503 would, with no attempt made.
+    fn break_off(&mut self, now: Time, slot: usize, failed_layer: usize, closes_at: Option<Time>) {
+        if !self.retry(now, slot, FailureKind::ServerError, &RateHeaders::default(), failed_layer) {
+            self.end(slot, EndReason::BreakerOpen, closes_at.map(|at| at.max(now)));
+        }
+    }
+
+    /// Sends a request now if nothing waits ahead of it and it is admitted, or else queues it.
+    fn submit(&mut self, now: Time, slot: usize) {
+        let OpenRequest { info, queue, since, .. } = &mut self.open[slot];
+        let index = *queue;
+        if let Err((layer, closes_at)) = self.processes[info.group][info.client].guards.pass(now) {
+            return self.break_off(now, slot, layer, Some(closes_at));
+        }
+        *since = now;
+        let first = self.queues[index].waiting.first_key_value();
+        if first.is_none_or(|(&first, _)| self.position(slot) < first)
+            && let Some(admission) = self.admit(now, slot)
+        {
+            return self.act(now, slot, admission);
+        }
+        let position = self.position(slot);
+        self.queues[index].waiting.insert(position, slot);
+        self.queued += 1;
+        self.book_expiry(now, slot);
+        let waiting = &self.queues[index].waiting;
+        let is_full =
+            self.policy.queue.capacity.is_some_and(|most| waiting.len() as u64 > most.get());
+        if (is_full || self.queued > self.bounds.queued)
+            && let Some((_, &last)) = waiting.last_key_value()
+        {
+            self.leave_queue(now, last);
+            self.shed(now, last, EndReason::QueueFull);
+        }
+    }
+
+    /// `None` if it must wait, in which case the queue's wake-up is booked.
+    fn admit(&mut self, now: Time, slot: usize) -> Option<Admission> {
+        let request = &self.open[slot];
+        let queue = &mut self.queues[request.queue];
+        let admission = queue.admit(now, &self.policy, &request.info, request.tried);
+        if let Err(at) = admission
+            && at < queue.wake_at
+        {
+            queue.wake_at = at;
+            self.wake_ups.push(at, request.queue);
+        }
+        admission.ok()
+    }
+
+    fn act(&mut self, now: Time, slot: usize, admission: Admission) {
+        let request = &mut self.open[slot];
+        let (queue, all_layers) = (&mut self.queues[request.queue], self.policy.retry.len());
+        let RequestInfo { group, estimate, .. } = request.info;
+        let member = match admission {
+            Admission::Send { member } => member,
+            Admission::Oversized => return self.end(slot, EndReason::Oversized, None),
+            Admission::NoRoute => {
+                let closes_at = queue.router.reopens_at();
+                return self.break_off(now, slot, all_layers, closes_at);
+            }
+        };
+        if let Some(limits) = &mut self.consumers {
+            if let Some(wait) = limits.refusal(now, group) {
+                let mut headers = RateHeaders::default();
+                headers.set_retry_after(wait);
+                if !self.retry(now, slot, FailureKind::Throttled, &headers, all_layers) {
+                    self.end(slot, EndReason::ConsumerLimit, Some(now + wait));
+                }
+                return;
+            }
+            limits.spend(now, group, estimate.prompt as u64);
+        }
+        queue.pacer.on_send(now, &self.policy.queue, estimate);
+        request.attempt =
+            queue.backends[member].model.as_mut().map_or(0, |model| model.on_send(now, estimate));
+        (request.member, request.since) = (member, now);
+        request.state = RequestState::InFlight { headers_read: false, committed: false };
+        self.steps.push_back(Step::Send {
+            key: RequestKey { slot, serial: request.serial },
+            deployment: queue.router.deployment(member),
+            deadlines: request.retries.deadlines(&self.policy.retry, now),
+        });
+    }
+
+    fn serve_queue(&mut self, now: Time, index: usize) {
+        while let Some((_, &slot)) = self.queues[index].waiting.first_key_value() {
+            // Replies since it joined may have moved its expiry ahead of its timer.
+            if now > self.expiry(slot)
+                || self.open[slot].retries.is_out_of_time(&self.policy.retry, now)
+            {
+                self.drop_from_queue(now, slot);
+                continue;
+            }
+            let Some(admission) = self.admit(now, slot) else { return };
+            self.leave_queue(now, slot);
+            self.act(now, slot, admission);
+        }
+    }
+
+    /// When a queued request stops waiting.
+    fn expiry(&self, slot: usize) -> Time {
+        let (settings, request) = (&self.policy.queue, &self.open[slot]);
+        let late = (settings.shed_late == Some(true))
+            .then(|| self.process(slot).latest_start(&request.info));
+        late.unwrap_or(Time::NEVER)
+            .min(request.since + settings.max_wait.unwrap_or(Time::NEVER))
+            .min(request.retries.expiry(&self.policy.retry).0)
+    }
+
+    fn book_expiry(&mut self, now: Time, slot: usize) {
+        let expires = self.expiry(slot).max(now);
+        self.open[slot].state = RequestState::Queued { expires };
+        if expires < Time::NEVER {
+            self.expiries.push(expires, slot);
+        }
+    }
+
+    fn expire(&mut self, now: Time, slot: usize) {
+        if self.expiry(slot) > now {
+            return self.book_expiry(now, slot);
+        }
+        let queue = self.open[slot].queue;
+        self.drop_from_queue(now, slot);
+        self.serve_queue(now, queue);
+    }
+
+    /// A layer that ran out of time leaves the request to those outside it; otherwise it is shed.
+    fn drop_from_queue(&mut self, now: Time, slot: usize) {
+        self.leave_queue(now, slot);
+        let (ends, layer) = self.open[slot].retries.expiry(&self.policy.retry);
+        if ends > now
+            || !self.retry(now, slot, FailureKind::NoReply, &RateHeaders::default(), layer)
+        {
+            self.shed(now, slot, EndReason::WaitedTooLong);
+        }
+    }
+
+    fn leave_queue(&mut self, now: Time, slot: usize) {
+        let position = self.position(slot);
+        let request = &mut self.open[slot];
+        self.queues[request.queue].waiting.remove(&position);
+        request.queue_wait += now - request.since;
+        self.queued -= 1;
+    }
+}

@@ -1,0 +1,76 @@
+//! What one client process remembers across its requests. Processes share nothing but, if the policy
+//! says so, a queue.
+
+use super::queue::Queue;
+use super::request::RequestInfo;
+use super::retry::RetryGuards;
+use crate::policy::Policy;
+use crate::routing::Member;
+use crate::units::Time;
+
+/// The weight of each new reply time in the running figures.
+const SMOOTHING: f64 = 1.0 / 32.0;
+
+/// Processes that send to the same deployments, and count as one consumer of them.
+#[derive(Clone, Debug)]
+pub struct ClientGroup {
+    /// From 1 to [`LARGEST_POOL`](crate::routing::LARGEST_POOL) deployments.
+    pub pool: Vec<Member>,
+    pub clients: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Process {
+    pub queue: usize,
+    pub guards: RetryGuards,
+    replies: u32,
+    mean_reply_seconds: f64,
+    mean_deviation: f64,
+}
+
+impl Process {
+    pub fn on_served(&mut self, took: Time) {
+        self.replies = self.replies.saturating_add(1);
+        let weight = SMOOTHING.max(1.0 / f64::from(self.replies));
+        let error = took.as_secs_f64() - self.mean_reply_seconds;
+        self.mean_reply_seconds += weight * error;
+        if self.replies > 1 {
+            self.mean_deviation += weight * (error.abs() - self.mean_deviation);
+        }
+    }
+
+    /// A time within which most replies have come. Zero before the first.
+    pub fn reply_time(&self) -> Time {
+        Time::from_secs_f64(self.mean_reply_seconds + self.mean_deviation)
+    }
+
+    /// The last start from which most replies would still be on time.
+    pub fn latest_start(&self, request: &RequestInfo) -> Time {
+        request.deadline - self.reply_time()
+    }
+}
+
+/// The processes of each group, and the queues that they send through.
+pub(super) fn build(
+    policy: &Policy,
+    groups: impl IntoIterator<Item = ClientGroup>,
+) -> (Vec<Vec<Process>>, Vec<Queue>) {
+    let mut queues = Vec::new();
+    let mut shared: Vec<(Vec<Member>, usize)> = Vec::new();
+    let processes_of = |ClientGroup { pool, clients }| {
+        let process = |_| {
+            let known = shared.iter().find(|(known, _)| *known == pool).map(|&(_, queue)| queue);
+            let queue = known.unwrap_or_else(|| {
+                if policy.queue.shared == Some(true) {
+                    shared.push((pool.clone(), queues.len()));
+                }
+                queues.push(Queue::new(policy, &pool));
+                queues.len() - 1
+            });
+            let guards = RetryGuards::new(&policy.retry);
+            Process { queue, guards, replies: 0, mean_reply_seconds: 0.0, mean_deviation: 0.0 }
+        };
+        (0..clients).map(process).collect()
+    };
+    (groups.into_iter().map(processes_of).collect(), queues)
+}

@@ -1,0 +1,112 @@
+//! One line of waiting requests, with the limits on it and the deployments behind it.
+
+use std::collections::BTreeMap;
+
+use super::adaptive::{ArrivalRates, CompetingLoad};
+use super::backend::Backend;
+use super::pacer::Pacer;
+use super::request::RequestInfo;
+use crate::policy::{Order, Policy, RoutePick};
+use crate::routing::{Member, Pick, Router};
+use crate::units::Time;
+
+/// The lowest is served first. The request's serial number comes last, and makes it unique.
+pub(super) type Position = (u64, u64, u64);
+
+/// A set of pool members, one bit each.
+pub(super) type MemberSet = u64;
+
+/// What to do with a request that need not wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Admission {
+    Send {
+        member: usize,
+    },
+    /// Every deployment left to try has an open breaker.
+    NoRoute,
+    /// It is larger than the whole limit of every deployment left to try.
+    Oversized,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Queue {
+    /// The slots of waiting requests.
+    pub waiting: BTreeMap<Position, usize>,
+    pub pacer: Pacer,
+    pub router: Router,
+    /// By pool member.
+    pub backends: Vec<Backend>,
+    pub arrivals: Option<Box<ArrivalRates>>,
+    /// The earliest wake-up that is already booked.
+    pub wake_at: Time,
+}
+
+pub(super) fn position(order: Order, request: &RequestInfo, serial: u64) -> Position {
+    match order {
+        Order::Fifo => (0, 0, serial),
+        Order::Lifo => (0, 0, u64::MAX - serial),
+        Order::Deadline => (0, request.deadline.as_nanos(), serial),
+        Order::Size => (request.priority, request.estimate.charge(true) as u64, serial),
+        Order::Priority => (request.priority, 0, serial),
+    }
+}
+
+impl Queue {
+    pub fn new(policy: &Policy, pool: &[Member]) -> Self {
+        let route = policy.route.as_ref();
+        let pick = route.map(|route| route.pick).unwrap_or_default();
+        let router_pick = match pick {
+            RoutePick::Failover | RoutePick::Spillover => Pick::Priority,
+            RoutePick::Weighted => Pick::Weighted,
+            RoutePick::Headroom => Pick::Headroom,
+        };
+        Self {
+            waiting: BTreeMap::new(),
+            pacer: Pacer::new(&policy.queue),
+            router: Router::new(pool, router_pick, route.and_then(|route| route.breaker)),
+            backends: vec![Backend::new(&policy.queue, pick == RoutePick::Spillover); pool.len()],
+            arrivals: (policy.queue.adaptive == Some(true)).then(Box::default),
+            wake_at: Time::NEVER,
+        }
+    }
+
+    /// Whether a member outside `tried` has a closed breaker.
+    pub fn has_other(&self, now: Time, tried: MemberSet) -> bool {
+        (0..self.backends.len())
+            .any(|member| tried & 1 << member == 0 && !self.router.is_open(now, member))
+    }
+
+    /// The error is when to ask again. A `Send` takes the member's turn, so the caller must send.
+    pub fn admit(
+        &mut self,
+        now: Time,
+        policy: &Policy,
+        request: &RequestInfo,
+        tried: MemberSet,
+    ) -> Result<Admission, Time> {
+        let paced = self.pacer.ready_at(&policy.queue);
+        if paced > now {
+            return Err(paced);
+        }
+        let pool_size = self.backends.len();
+        let (mut ready, mut otherwise): (MemberSet, _) = (0, Ok(Admission::NoRoute));
+        for (member, backend) in self.backends.iter_mut().enumerate() {
+            if tried & 1 << member != 0 || self.router.is_open(now, member) {
+                continue;
+            }
+            let competing = self.arrivals.as_ref().zip(backend.model.as_ref()).map_or(
+                CompetingLoad::NONE,
+                |(arrivals, model)| {
+                    arrivals.competing(now, request, model.counts_cap()).shared_by(pool_size)
+                },
+            );
+            match backend.ready_at(now, request.estimate, competing) {
+                Some(at) if at <= now => ready |= 1 << member,
+                Some(at) => otherwise = Err(at.min(otherwise.err().unwrap_or(Time::NEVER))),
+                None => otherwise = otherwise.and(Ok(Admission::Oversized)),
+            }
+        }
+        let picked = self.router.pick(now, |member| ready & 1 << member != 0);
+        picked.map_or(otherwise, |member| Ok(Admission::Send { member }))
+    }
+}

@@ -1,0 +1,39 @@
+//! What is wrong with settings, tied to a key so that a reader of the file can find its line.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub path: Vec<String>,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn at(path: &[&str], message: impl Into<String>) -> Self {
+        Self { path: path.iter().map(|&key| key.to_owned()).collect(), message: message.into() }
+    }
+
+    /// The same problem, seen from further up the document.
+    pub fn under(mut self, parents: &[&str]) -> Self {
+        self.path.splice(..0, parents.iter().map(|&key| key.to_owned()));
+        self
+    }
+}
+
+/// "unknown model `gpt4o`; did you mean `gpt-4o`?", or the choices when none is close.
+pub fn unknown<'a>(what: &str, given: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    let lowered = given.to_lowercase();
+    let closest = choices
+        .iter()
+        .map(|choice| {
+            let spelling = strsim::normalized_damerau_levenshtein(&lowered, &choice.to_lowercase());
+            let abbreviates =
+                lowered.len() > 2 && (choice.contains(&lowered) || lowered.starts_with(choice));
+            (spelling + if abbreviates { 0.35 } else { 0.0 }, choice)
+        })
+        .filter(|&(likeness, _)| likeness >= 0.55)
+        .reduce(|best, next| if next.0 > best.0 { next } else { best });
+    match closest {
+        Some((_, choice)) => format!("unknown {what} `{given}`; did you mean `{choice}`?"),
+        None => format!("unknown {what} `{given}`; the choices are: {}", choices.join(", ")),
+    }
+}

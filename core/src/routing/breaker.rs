@@ -1,0 +1,122 @@
+//! Stops calls to something that keeps failing, as API Management and retry libraries do.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::counter::SlidingWindow;
+use crate::units::{Count, Share, Time};
+
+/// A circuit breaker. The defaults are those of Microsoft's AI gateway sample.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct BreakerSettings {
+    /// It opens after this many failures (429, 5xx or no reply) within the span `within`.
+    pub failures: Count<1, 1_000_000>,
+    /// Failures must also be this share of the calls.
+    pub failure_share: Share,
+    /// And there must have been this many calls.
+    pub min_calls: Count<1, 1_000_000>,
+    pub within: Time,
+    pub open_for: Time,
+    /// Stay open for the reply's `Retry-After` where it has one, even if that is a day.
+    pub accept_retry_after: bool,
+    /// After being open, let one call through, and close only if it succeeds.
+    pub half_open: bool,
+}
+
+impl Default for BreakerSettings {
+    fn default() -> Self {
+        Self {
+            failures: Count::default(),
+            failure_share: Share::NONE,
+            min_calls: Count::default(),
+            within: Time::MINUTE,
+            open_for: Time::MINUTE,
+            accept_retry_after: true,
+            half_open: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Breaker {
+    settings: BreakerSettings,
+    calls: SlidingWindow,
+    failures: SlidingWindow,
+    open_until: Time,
+    state: BreakerState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum BreakerState {
+    Counting,
+    AwaitingTrial,
+    OnTrial,
+}
+
+impl Breaker {
+    pub fn new(settings: BreakerSettings) -> Self {
+        let window = SlidingWindow::new(u64::MAX, settings.within);
+        Self {
+            settings,
+            calls: window.clone(),
+            failures: window,
+            open_until: Time::ZERO,
+            state: BreakerState::Counting,
+        }
+    }
+
+    pub fn open_until(&self) -> Time {
+        self.open_until
+    }
+
+    pub fn is_open(&self, now: Time) -> bool {
+        now < self.open_until
+    }
+
+    /// Notes a call that was let through. A trial call holds the others back.
+    pub fn on_call(&mut self, now: Time) {
+        if self.state != BreakerState::Counting {
+            self.state = BreakerState::OnTrial;
+            self.open_until = now + self.settings.open_for;
+        }
+    }
+
+    pub fn on_result(&mut self, now: Time, failed: bool, retry_after: Option<Time>) {
+        let trips = match self.state {
+            BreakerState::OnTrial => failed,
+            BreakerState::Counting if !self.is_open(now) => self.count(now, failed),
+            // A reply to a call made before it opened says nothing new.
+            BreakerState::Counting | BreakerState::AwaitingTrial => return,
+        };
+        if trips {
+            let asked = retry_after.filter(|_| self.settings.accept_retry_after);
+            *self = Self {
+                open_until: now + asked.unwrap_or(self.settings.open_for),
+                state: if self.settings.half_open {
+                    BreakerState::AwaitingTrial
+                } else {
+                    BreakerState::Counting
+                },
+                ..Self::new(self.settings)
+            };
+        } else if self.state == BreakerState::OnTrial {
+            *self = Self::new(self.settings);
+        }
+    }
+
+    /// Whether this result opens it.
+    fn count(&mut self, now: Time, failed: bool) -> bool {
+        self.calls.advance(now);
+        self.calls.add(1);
+        if !failed {
+            return false;
+        }
+        self.failures.advance(now);
+        self.failures.add(1);
+        let (calls, failures) = (self.calls.used(), self.failures.used());
+        failures >= self.settings.failures.get()
+            && calls >= self.settings.min_calls.get()
+            && failures as f64 >= self.settings.failure_share.get() * calls as f64
+    }
+}

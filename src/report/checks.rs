@@ -1,0 +1,57 @@
+//! Targets that passed or failed, worded alike in every kind of result.
+
+use serde_json::{Value, json};
+
+use super::document::{Section, Table, TestResult};
+use super::numbers::{in_unit, or_dash};
+use super::text::if_any;
+use crate::scenario::Check;
+
+impl From<&Check> for TestResult {
+    fn from(check: &Check) -> Self {
+        let show = |value| in_unit(value, check.unit);
+        let baseline = if_any(check.baseline, |baseline| {
+            format!(
+                " no worse than the baseline's {}",
+                baseline.was.map_or("no samples".into(), show)
+            )
+        });
+        let variant =
+            if_any(Some(&check.variant).filter(|it| !it.is_empty()), |it| format!(" [{it}]"));
+        let against = |actual| format!("{} against {}", show(actual), or_dash(check.bound, show));
+        Self {
+            group: check.strategy.clone(),
+            name: format!("{}{baseline}{variant}", check.expectation),
+            passed: check.passed,
+            found: check.actual.map_or("no samples".into(), against),
+        }
+    }
+}
+
+/// A live run's `problem` fails too, so that JUnit never passes what the exit code does not.
+pub fn results(command: &str, problem: Option<&str>, checks: &[Check]) -> Vec<TestResult> {
+    let incomplete = problem.map(|problem| TestResult {
+        group: command.to_owned(),
+        name: "the run is complete".to_owned(),
+        passed: false,
+        found: problem.to_owned(),
+    });
+    incomplete.into_iter().chain(checks.iter().map(TestResult::from)).collect()
+}
+
+/// The failures first.
+pub fn section(group_heading: &str, mut results: Vec<TestResult>) -> Section {
+    let mut table = Table::of_text(["Result", group_heading, "Target", "Found"]);
+    results.sort_by_key(|result| result.passed);
+    for TestResult { group, name, passed, found } in results {
+        table.row([if passed { "✓ pass" } else { "✗ FAIL" }.to_owned(), group, name, found]);
+    }
+    Section::new("Targets").table(table)
+}
+
+/// For `summary.json`, where `expectation` is the whole name.
+pub fn summary(checks: &[Check]) -> Value {
+    let named =
+        |check: &Check| Check { expectation: TestResult::from(check).name, ..check.clone() };
+    json!(checks.iter().map(named).collect::<Vec<_>>())
+}

@@ -1,0 +1,137 @@
+//! Each remedy with its evidence and its price, so that a reader can weigh it.
+
+use throttlelab_core::wire::Cause;
+
+use super::ranking;
+use crate::report::document::Action;
+use crate::report::numbers::{compact, grouped, millis, or_dash, percent, usd};
+use crate::report::text::{if_any, only_if, quoted};
+use crate::run::Mode;
+use crate::study::diagnosis::Advice;
+
+const PACING: &str = "so pacing needs no more quota; it costs waiting time. Add the adaptive strategy to the scenario to see how much.";
+const NOT_THROTTLING: &str = "Throttling is not the cause.";
+
+pub fn action(advice: &Advice, mode: Mode) -> Action {
+    let say = |action: &str, detail: &str| Action::new(advice, action, detail);
+    let ptu_or_spillover = |monthly: Option<f64>| {
+        let price = monthly.map(|price| format!("A PTU costs about {} a month", usd(price)));
+        let price = price.as_deref().unwrap_or("PTUs are paid for even when idle");
+        format!("{price}, while spillover is billed by the token. throttlelab plan prices both.")
+    };
+    match *advice {
+        Advice::SwitchStrategy {
+            strategy,
+            before,
+            after,
+            only_fewer_refusals,
+            serves_fewer_tokens,
+            starves,
+        } => {
+            let gain = if only_fewer_refusals {
+                let [from, to] =
+                    [before, after].map(|it| or_dash(it.throttled, |n| grouped(n as u64)));
+                format!("It was no less often on time and cut the 429s from {from} to {to}")
+            } else {
+                format!(
+                    "It had {} on time against {}",
+                    percent(after.on_time),
+                    percent(before.on_time)
+                )
+            };
+            let change =
+                |label: &str, from: Option<f64>, to: Option<f64>, show: fn(f64) -> String| {
+                    let changed = from.map(show).zip(to.map(show)).filter(|(from, to)| from != to);
+                    if_any(changed, |(from, to)| format!(" {label} goes from {from} to {to}."))
+                };
+            let latency =
+                change("Latency (p95)", before.latency_p95_ms, after.latency_p95_ms, millis);
+            let cost = change("The run's cost", before.cost_usd, after.cost_usd, usd);
+            let tokens = only_if(serves_fewer_tokens, " It serves fewer prompt tokens on time.");
+            let price = if_any(starves, |starved| format!(" {}", ranking::price(starved)));
+            let detail = format!("{gain}, within the same limits.{latency}{cost}{tokens}{price}");
+            say(&format!("Switch to {}.", quoted(strategy)), &detail)
+        }
+        Advice::LowerMaxTokens { mean_output, unused_share, on_ptu } => {
+            let replies =
+                if_any(mean_output, |mean| format!("Replies averaged {} tokens. ", compact(mean)));
+            let when = match mode {
+                Mode::Live => ", if your limiter charges for it as the scenario says",
+                Mode::Simulated => only_if(on_ptu, " while replies are under way"),
+            };
+            let share = percent(unused_share);
+            let detail = format!(
+                "{replies}A cap just above the longest frees up to {share} of the charge{when}. It costs nothing, but too low a cap cuts replies short."
+            );
+            say("Lower max_tokens.", &detail)
+        }
+        Advice::RetryLess { amplification } => {
+            let detail = format!(
+                "A request took {amplification:.1} attempts on average, and this limiter counts refused attempts against the request limit. A retry budget costs nothing."
+            );
+            say("Retry less, and later.", &detail)
+        }
+        Advice::ShrinkRequests { deployment, cap_counts } => {
+            let (cap, name) = (only_if(cap_counts, ", lower max_tokens"), quoted(deployment));
+            let detail = format!(
+                "Split or shorten their prompts{cap}, or raise the TPM of {name} above their size. No retry or wait can help."
+            );
+            say("Make the oversized requests fit.", &detail)
+        }
+        Advice::AvoidSharedCapacity => say(
+            "More quota will not help.",
+            "Back off and retry, which costs time; fail over to another region or model, which needs a second deployment; or reserve capacity (PTU), which is paid for even when idle.",
+        ),
+        Advice::PaceByHeaders => say(
+            "Pace by the limit that the replies report.",
+            "The x-ratelimit-limit-tokens header shows the lower limit. Requests then wait while it lasts, unless they can fail over to another deployment.",
+        ),
+        Advice::FindCause => say(
+            "Find the cause before buying anything.",
+            "Give one refusal, with its headers, to throttlelab explain.",
+        ),
+        Advice::QueueRequests => say(
+            "Queue requests in the client.",
+            &format!("The average load fits the limit, {PACING}"),
+        ),
+        Advice::SpreadBursts => say(
+            "Spread the bursts out.",
+            &format!("Each minute's new requests fit the limit, {PACING}"),
+        ),
+        Advice::RaiseQuota { deployment, limit, mean_is_over_limit, costs } => {
+            let reason = match limit {
+                Cause::Requests => "The request limit rises with the TPM. ",
+                _ => only_if(mean_is_over_limit, "Even the average load is above the limit. "),
+            };
+            let bill = if_any(costs, |(now, all)| {
+                format!(": about {} to serve this whole run, against {} now", usd(all), usd(now))
+            });
+            let detail = format!(
+                "{reason}Quota itself is free, as only tokens are billed{bill}. throttlelab plan finds the smallest size that is enough."
+            );
+            say(&format!("Raise the quota of {}.", quoted(deployment)), &detail)
+        }
+        Advice::KeepSpillover { ptu_month_usd } => {
+            say("Keep the spillover, which covered the peaks.", &ptu_or_spillover(ptu_month_usd))
+        }
+        Advice::AddPtu { deployment, has_spillover, ptu_month_usd } => {
+            let action = match has_spillover {
+                true => format!("Add PTUs to {}, or quota to its spillover.", quoted(deployment)),
+                false => format!("Add spillover or PTUs to {}.", quoted(deployment)),
+            };
+            say(&action, &ptu_or_spillover(ptu_month_usd))
+        }
+        Advice::FixErrors => say(
+            NOT_THROTTLING,
+            "Attempts failed for other reasons, so look at those errors and at failing over.",
+        ),
+        Advice::LoosenClientQueue => say(
+            NOT_THROTTLING,
+            "The client's own queue held requests back, so look at its pace and its concurrency.",
+        ),
+        Advice::AllowMoreTime => say(
+            NOT_THROTTLING,
+            "The replies themselves took too long, so allow more time or ask for shorter ones.",
+        ),
+    }
+}

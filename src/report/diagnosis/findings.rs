@@ -1,0 +1,164 @@
+//! Why a run went as it did, with the figures that let a reader check it.
+
+use throttlelab_core::wire::Cause;
+
+use super::ranking;
+use crate::report::document::TestResult;
+use crate::report::numbers::{compact, grouped, millis, or_dash, percent};
+use crate::report::text::{clipped, counted, if_any, listed, only_if, quoted};
+use crate::study::diagnosis::{Finding, LimitFinding};
+
+pub fn words(finding: &Finding, of_first_run: &str) -> String {
+    let of_run = match *finding {
+        Finding::Incomplete { problem } => {
+            return format!("Do not rely on these figures: {problem}.");
+        }
+        Finding::MissedTargets { first, missed, of } => {
+            let TestResult { group, name, found, .. } = first.into();
+            let others = format!(" {} more of the {of} checks failed.", missed - 1);
+            let (strategy, target, others) =
+                (quoted(&group), clipped(&name, 120), only_if(missed > 1, &others));
+            return format!("{strategy} missed the target {target} ({found}).{others}");
+        }
+        Finding::UnderOtherLimiter { shown, other, strategy, on_time } => {
+            let (strategy, on_time) = (quoted(strategy), percent(on_time));
+            return format!(
+                "Azure has more than one limiter. The figures above are for the {shown} one; under {other}, {strategy} had {on_time} on time."
+            );
+        }
+        Finding::Ranking(ref ranked) => return ranking::words(ranked),
+        Finding::OneShard { shard } => format!(
+            "This is shard {shard} alone; throttlelab report merges the shards and judges the targets."
+        ),
+        Finding::FaredWorst { strategy, on_time } => {
+            format!("{} fared worst, with {} on time.", quoted(strategy), or_dash(on_time, percent))
+        }
+        Finding::Limit(ref found) => limit(found),
+        Finding::UnusedCap { charged, billed, unused_share } => {
+            let (charged, billed, share) =
+                (compact(charged as f64), compact(billed as f64), percent(unused_share));
+            format!(
+                "The limiter charged {charged} tokens where {billed} were billed: {share} of the charge was max_tokens that no reply used."
+            )
+        }
+        Finding::Retries { sent, attempts } => format!(
+            "Retries turned {} into {} attempts.",
+            counted(sent, "request"),
+            grouped(attempts)
+        ),
+        Finding::OtherErrors { server, client, timeouts, broken, connection } => {
+            let kinds =
+                ["server error", "client error", "time-out", "broken stream", "failed connection"];
+            let errors = some_of([server, client, timeouts, broken, connection], kinds, counted);
+            format!("Apart from throttling, attempts met {errors}.")
+        }
+        Finding::Losses { requests, failed, unfinished, shed, late } => {
+            let fates = [
+                "failed",
+                "had not finished when the run ended",
+                "never left the client",
+                "came back after the deadline",
+            ];
+            let show = |count, fate: &str| format!("{} {fate}", grouped(count));
+            let fates = some_of([failed, unfinished, shed, late], fates, show);
+            format!("Of {}, {fates}.", counted(requests, "request"))
+        }
+        Finding::FullestLimit { deployment, limit, level } => {
+            let limit = match limit {
+                Cause::Utilization => "reserved capacity",
+                Cause::Requests => "request limit",
+                _ => "token limit",
+            };
+            let (name, level) = (quoted(deployment), percent(level));
+            format!("The fullest limit was the {limit} of {name}, which peaked at {level}.")
+        }
+        Finding::OtherLimiterFits { assumed, agreement, best, best_agreement } => {
+            let (ours, theirs) = (percent(agreement), percent(best_agreement));
+            format!(
+                "Charged tokens and advice here assume the limiter {assumed}, which agrees with {ours} of attempts, while {best} agrees with {theirs}. Set that as the limiter, or run throttlelab probe."
+            )
+        }
+    };
+    of_run + of_first_run
+}
+
+fn some_of<const N: usize>(
+    counts: [u64; N],
+    kinds: [&str; N],
+    show: fn(u64, &str) -> String,
+) -> String {
+    let present = counts.into_iter().zip(kinds).filter(|(count, _)| *count > 0);
+    listed(present.map(|(count, kind)| show(count, kind)))
+}
+
+fn limit(found: &LimitFinding) -> String {
+    let (name, attempts) = (quoted(found.deployment), counted(found.refused, "attempt"));
+    let did = match found.refused {
+        0 => "made the client hold requests back".to_owned(),
+        _ => format!("refused {attempts}"),
+    };
+    let tpm = found.token_limit.map(|limit| compact(limit as f64));
+    let shared = only_if(found.has_other_traffic, " Other traffic uses it too.");
+    let hint = if_any(found.longest_hint_ms, |ms| {
+        format!(" The replies asked for waits of up to {}.", millis(ms))
+    });
+    match found.cause {
+        Cause::Tokens => {
+            let size = if_any(tpm, |tpm| format!(", {tpm} tokens a minute,"));
+            let demand = match (compact(found.peak_demand), compact(found.mean_demand)) {
+                _ if found.peak_demand == 0.0 => String::new(),
+                (peak, mean) if peak == mean => {
+                    format!(" The load asked for about {peak} in a minute.")
+                }
+                (peak, mean) => format!(
+                    " The load asked for about {peak} in its busiest minute, and {mean} on average."
+                ),
+            };
+            format!("The token limit of {name}{size} {did}.{demand}{shared}")
+        }
+        Cause::Requests => {
+            let window = if_any(found.short_window, |(requests, window)| {
+                format!(
+                    " enforced as {} in each {} window",
+                    grouped(requests),
+                    millis(window.as_millis_f64())
+                )
+            });
+            let size = if_any(found.rpm, |rpm| format!(", {} a minute{window},", grouped(rpm)));
+            let arrivals = match found.peak_requests.map(grouped) {
+                _ if found.peak_requests[2] == 0 => String::new(),
+                _ if found.filled_by_retries => {
+                    " New requests alone would have fitted; retries filled it.".to_owned()
+                }
+                [one, ten, sixty] => format!(
+                    " New requests peaked at {one} in 1 s, {ten} in 10 s and {sixty} in 60 s."
+                ),
+            };
+            format!("The request limit of {name}{size} {did}.{arrivals}{shared}")
+        }
+        Cause::Oversized => {
+            let were = if found.refused == 1 { "was" } else { "were" };
+            let size = if_any(tpm, |tpm| format!(" ({tpm} a minute)"));
+            format!(
+                "{attempts} {were} oversized: larger than the whole token limit of {name}{size}. Even an idle deployment refuses such a request.{hint}"
+            )
+        }
+        Cause::Utilization => {
+            let spilled = format!(" Spillover passed {} on.", counted(found.spilled, "attempt"));
+            let spilled = only_if(found.spilled > 0, &spilled);
+            format!("The reserved capacity (PTU) of {name} was full, and {did}.{spilled}{shared}")
+        }
+        Cause::Capacity => {
+            format!("Azure's shared capacity, not your quota, {did} at {name}.{hint}")
+        }
+        Cause::ReducedLimit => {
+            let change = if_any(tpm.zip(found.lowest_token_limit), |(tpm, lowest)| {
+                format!(", from {tpm} to {} tokens a minute", compact(lowest as f64))
+            });
+            format!(
+                "The token limit of {name} was lowered for a time{change}. The lower limit {did}."
+            )
+        }
+        Cause::Unknown => format!("{name} {did} without saying by which limit."),
+    }
+}

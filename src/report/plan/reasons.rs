@@ -1,0 +1,110 @@
+//! What a plan rests on and why a size fails, with what to supply for a better answer.
+
+use throttlelab_core::wire::Cause;
+
+use crate::report::numbers::{grouped, in_unit, percent};
+use crate::report::text::{capitalised, if_any, listed, quoted};
+use crate::scenario::Unit;
+use crate::study::plan::{Binding, Blocker, Found, Note, Obstacle, OfferKind};
+
+pub const fn offer_label(kind: OfferKind) -> &'static str {
+    match kind {
+        OfferKind::Standard => "Standard",
+        OfferKind::ReservedPtu => "PTU, reserved",
+        OfferKind::HourlyPtu => "PTU, hourly",
+        OfferKind::PtuWithSpillover => "PTU with spillover",
+    }
+}
+
+pub fn note(note: &Note, from_flags: bool) -> String {
+    let names = |names: &[String]| listed(names.iter().map(|name| quoted(name)));
+    match note {
+        Note::AssumedCap { workload, cap } => {
+            let (who, how) = match from_flags {
+                true => ("your application".into(), "pass --max-tokens N, or --max-tokens none"),
+                false => (quoted(workload), "set max_tokens on the workload, or plan.sends_no_cap"),
+            };
+            let cap = grouped(*cap);
+            format!("What max_tokens does {who} send? This plan assumes {cap}, the smallest that cuts no reply, and a larger one can need much more: {how} if it sends none.")
+        }
+        Note::NoCap { workload } => format!("{} sets no max_tokens, so the plan is for requests that send none. If yours do, set it: Azure may charge the cap in full.", quoted(workload)),
+        Note::CapIrrelevant { up_to } => format!("The export has no max_tokens. The size is the same for any up to {}.", grouped(*up_to)),
+        Note::RelativeTargetSkipped { target } => format!("The target {target} compares strategies, so it plays no part in sizing."),
+        Note::DefaultTarget { target } => format!("No target was given, so the plan is for {target}."),
+        Note::TargetsHeldPerWorkload => "Shared targets are held for each workload alone, and on_time for an agent's whole tasks too.".into(),
+        Note::WorkloadsLeftOut { workloads } => format!("Not planned, as they use other deployments: {}. Size those with --deployment.", names(workloads)),
+        Note::DeploymentsKept { deployments } => format!("Where a route, gateway or spillover leads to {}, the sizes count on its present capacity.", names(deployments)),
+        Note::SurvivesLoss => "The targets hold with any one deployment of the pool down.".into(),
+        Note::PaceKept => "A strategy's own tpm or rpm pace stays as written, whatever the size.".into(),
+        Note::LoadRepeats => "The load is taken to repeat without a break. If it happens once, on an idle deployment, pass --once.".into(),
+        Note::NoCachedTokens => {
+            let how = if from_flags { "--cached-share" } else { "cached_share" };
+            format!("The trace has no cached tokens, so none are counted. If you have some, {how} lowers PTU sizes and costs.")
+        }
+        Note::PtuLimiterAssumed => "The PTU limiter is modelled from Microsoft's documentation alone, and its bucket depth is assumed.".into(),
+        Note::PtuOffersAssumed => "PTU sizes rest on Microsoft's documentation alone, with a bucket assumed to hold one minute.".into(),
+        Note::SharedQuotaAssumed => "TPM moves only within one quota. If these deployments do not share one, list yours under plan.quotas.".into(),
+        Note::CostsForOneRun => "Costs take this load to run once in the month. If it runs more often, pass --active-hours.".into(),
+        Note::CostsForWholeMonth => "Costs take this load to run all month. If it is your peak, pass --active-hours.".into(),
+        Note::UnknownPrices { model, keys } => format!("To fill in unknown costs, set {} under models.{model}.", listed(keys)),
+        Note::Text(text) => text.clone(),
+    }
+}
+
+fn miss(found: &Found, target: &str) -> String {
+    let found = match *found {
+        Found::Figure { ref name, value: None, .. } => format!("no samples for {name}"),
+        // One decimal would show a near miss as the target itself.
+        Found::Figure { ref name, value: Some(share), unit: Unit::Share } => {
+            format!("{:.2}% for {name}", share * 100.0)
+        }
+        Found::Figure { ref name, value: Some(value), unit } => {
+            format!("{} for {name}", in_unit(value, unit))
+        }
+        Found::TooManyRefusals => "too many refusals".into(),
+        Found::TooManyRequests => "too many requests".into(),
+    };
+    format!("a run has {found}, against {target}")
+}
+
+fn with_down(lost: &Option<String>) -> String {
+    if_any(lost.as_ref(), |name| format!(" with {} down", quoted(name)))
+}
+
+pub fn binding(binding: &Binding) -> String {
+    let Some(found) = &binding.found else { return binding.text.clone().unwrap_or_default() };
+    let limit = match binding.cause {
+        Some(Cause::Requests) => "The request limit (RPM) binds",
+        Some(Cause::Oversized) => "The largest request binds, as it must fit within the TPM",
+        Some(Cause::Utilization) => "The PTU bucket binds",
+        Some(Cause::ReducedLimit) => "The temporarily reduced token limit binds",
+        Some(Cause::Tokens) => "The token limit (TPM) binds",
+        Some(Cause::Capacity | Cause::Unknown) | None => "Waiting for capacity binds",
+    };
+    let under = if_any(binding.limiter, |limiter| format!(" under the {limiter} limiter"));
+    format!(
+        "{limit}{under}{}: at {} {}.",
+        with_down(&binding.lost),
+        binding.size,
+        miss(found, &binding.target)
+    )
+}
+
+pub fn obstacle(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::UnknownModel(missing) => capitalised(&format!("{missing}.")),
+        Obstacle::Quota { needed, room } => format!("It takes {needed}, and the quota leaves room for {room}. Ask for more quota, or add a region to the pool."),
+        Obstacle::NotCapacity { lost, miss: missed, blocker } => {
+            let why = match *blocker {
+                Blocker::LongPrompts => "Some prompts are longer than the deployment accepts.",
+                Blocker::ServerErrors => "Attempts fail with server errors, which more capacity does not cure.",
+                Blocker::OtherRefusals => "The refusals come from a fault, a gateway's limit, or a deployment that is not being sized.",
+                Blocker::SlowGeneration(share) => &format!("Generation alone outlasts the deadline for {} of requests: lengthen the deadline, or shorten the replies.", percent(share)),
+                Blocker::RepliesOrClient => "Nothing is throttled, so the cause is the time that replies take, or the client's own limits, workers or time-outs.",
+            };
+            format!("Even with unlimited capacity{}, {}. {why}", with_down(lost), miss(&missed.found, &missed.target))
+        }
+        Obstacle::LoadVaries => "Some runs miss the targets whatever the capacity, because the load itself varies that much. Loosen the tightest target.".into(),
+        Obstacle::Text(text) => text.clone(),
+    }
+}

@@ -1,0 +1,55 @@
+//! Small pieces of English, and users' names made safe to stand in it.
+
+use throttlelab_core::units::grouped;
+
+/// Text from a user or a server with its control characters shown, not obeyed. Lines are kept.
+pub fn printable(text: &str) -> String {
+    let show = |character: char| match character {
+        '\n' => character.to_string(),
+        _ if character.is_control() => character.escape_default().to_string(),
+        _ => character.to_string(),
+    };
+    text.chars().map(show).collect()
+}
+
+/// A user's name for something, set off from the sentence around it.
+pub fn quoted(name: &str) -> String {
+    format!("“{}”", clipped(name, 60))
+}
+
+/// One line of at most `most` characters, with control characters shown and not obeyed.
+pub fn clipped(text: &str, most: usize) -> String {
+    let line = printable(text).replace('\n', " ");
+    if line.chars().count() <= most {
+        return line;
+    }
+    line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// `1 request`, `1,200 requests`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+    match items.into_iter().map(|item| item.to_string()).collect::<Vec<String>>().as_slice() {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        items => items.concat(),
+    }
+}
+
+/// With a capital first.
+pub fn capitalised(text: &str) -> String {
+    let mut rest = text.chars();
+    rest.next().into_iter().flat_map(char::to_uppercase).chain(rest).collect()
+}
+
+/// What `show` makes of a value, or nothing without one.
+pub fn if_any<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map(show).unwrap_or_default()
+}
+
+pub fn only_if(applies: bool, text: &str) -> &str {
+    if applies { text } else { "" }
+}

@@ -1,0 +1,69 @@
+//! A real reply does not say what it was charged or which backend served it, so the scenario must.
+
+use std::time::Instant;
+
+use throttlelab_mock::catalog::Model;
+use throttlelab_mock::service::{Attempt, Capacity, DeploymentSettings, Rules};
+
+use super::exchange::LiveResponse;
+use crate::metrics::{AttemptEnd, Billing, Metrics};
+
+struct DeploymentFacts {
+    rules: Option<Rules>,
+    /// Itself, where the scenario names no target.
+    spills_to: usize,
+    /// Of a gateway.
+    backend_model: Option<Model>,
+}
+
+pub struct Accounting {
+    /// By deployment.
+    facts: Vec<DeploymentFacts>,
+    started: Instant,
+}
+
+impl Accounting {
+    pub fn new(deployments: &[DeploymentSettings], started: Instant) -> Self {
+        let facts = deployments.iter().enumerate().map(|(index, deployment)| {
+            let target = match &deployment.capacity {
+                Capacity::Provisioned(provisioned) => provisioned.spillover.as_ref(),
+                _ => None,
+            };
+            let spills_to = deployments.iter().position(|other| Some(&other.name) == target);
+            let is_gateway = deployment.capacity.is_gateway();
+            DeploymentFacts {
+                rules: deployment.rules(),
+                spills_to: spills_to.unwrap_or(index),
+                backend_model: is_gateway.then(|| deployment.model.clone()),
+            }
+        });
+        Self { facts: facts.collect(), started }
+    }
+
+    /// `estimate` is that of the prompt that was really sent.
+    pub fn attempt_end(
+        &self,
+        attempt: &Attempt,
+        estimate: u64,
+        response: &LiveResponse,
+    ) -> AttemptEnd {
+        let mut end = response.end(attempt, self.started);
+        if response.spilled {
+            end.deployment = self.facts[attempt.deployment].spills_to;
+        }
+        end.estimate_charge(
+            &Attempt { prompt_estimate: estimate, ..*attempt },
+            self.facts[end.deployment].rules,
+        );
+        end
+    }
+
+    /// A real gateway does not say which backend answered, so its tokens are priced as Standard.
+    pub fn bill_gateways(&self, metrics: &mut Metrics) {
+        for (deployment, facts) in metrics.deployments.values_mut().zip(&self.facts) {
+            if let Some(model) = &facts.backend_model {
+                deployment.billing = Billing::ByToken(Box::new(model.clone()));
+            }
+        }
+    }
+}

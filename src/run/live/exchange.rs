@@ -1,0 +1,248 @@
+//! One attempt over HTTP, from the send to the end of the reply.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use http::header::CONTENT_TYPE;
+use jiff::Timestamp;
+use reqwest::Response;
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::reply::{BodyEnd, ReplyReader};
+use throttlelab_core::wire::sse::Decoder;
+use throttlelab_core::wire::{
+    Cause, Evidence, Outcome, RateHeaders, Usage, limit_named_in, spilled_over,
+};
+use throttlelab_mock::service::{Attempt, Capacity};
+use tokio::time::{sleep_until, timeout};
+
+use super::error::root_cause;
+use super::request::RequestTemplate;
+use super::sender::Sender;
+use crate::metrics::AttemptEnd;
+
+/// 2,048 embeddings of 3,072 numbers take about 130 MiB.
+const LARGEST_REPLY: usize = 256 << 20;
+const LARGEST_ERROR: usize = 64 << 10;
+/// EMFILE and ENFILE, and Windows' WSAEMFILE.
+const TOO_MANY_FILES: [i32; 3] = [24, 23, 10024];
+
+/// How long to wait, counted from the send.
+#[derive(Clone, Copy, Debug)]
+pub struct Timeouts {
+    pub headers: Duration,
+    pub whole: Duration,
+    /// For each further piece of a stream.
+    pub silence: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct LiveResponse {
+    pub outcome: Outcome,
+    /// This machine has run out of file descriptors, so nothing was sent.
+    pub out_of_sockets: bool,
+    pub rates: RateHeaders,
+    pub spilled: bool,
+    pub sent: Instant,
+    pub first_token: Option<Instant>,
+    pub done: Instant,
+    /// As the server reported it.
+    pub usage: Option<Usage>,
+    pub content_events: u64,
+    /// What went wrong, in the server's or the system's words. Print it only through
+    /// [`Sender::quote`].
+    pub detail: String,
+}
+
+impl LiveResponse {
+    /// A reasoning model that spends its whole cap thinking may answer 400, after being admitted.
+    pub fn ran_out_of_cap(&self) -> bool {
+        self.outcome.status() == Some(400) && self.detail.contains("Could not finish the message")
+    }
+
+    /// With times counted from `started`, and no charge.
+    pub fn end(&self, attempt: &Attempt, started: Instant) -> AttemptEnd {
+        let time = |instant: Instant| Time::from(instant - started);
+        let counted = Usage {
+            prompt_tokens: attempt.prompt_tokens,
+            output_tokens: self.content_events,
+            ..Usage::default()
+        };
+        let is_served = self.outcome == Outcome::Served;
+        AttemptEnd {
+            headers: self.rates,
+            spilled: self.spilled,
+            first_token: is_served.then(|| time(self.first_token.unwrap_or(self.done))),
+            usage: self
+                .usage
+                .or(self.outcome.was_admitted().then_some(counted))
+                .unwrap_or_default(),
+            ..AttemptEnd::new(self.outcome, attempt.deployment, time(self.sent))
+        }
+    }
+}
+
+impl Sender {
+    pub async fn send(
+        &self,
+        template: &RequestTemplate,
+        id: u64,
+        attempt: &Attempt,
+        timeouts: Timeouts,
+    ) -> LiveResponse {
+        let sent = Instant::now();
+        let mut exchange = PartialResponse {
+            target: self,
+            estimate: template.estimate(id, attempt),
+            silence: timeouts.silence,
+            reader: ReplyReader::default(),
+            status: None,
+            response: LiveResponse {
+                outcome: Outcome::Unfinished,
+                out_of_sockets: false,
+                rates: RateHeaders::default(),
+                spilled: false,
+                sent,
+                first_token: None,
+                done: sent,
+                usage: None,
+                content_events: 0,
+                detail: String::new(),
+            },
+        };
+        let after = |wait: Duration| (sent + wait).into();
+        let mut timer = pin!(sleep_until(after(timeouts.headers.min(timeouts.whole))));
+        let response = tokio::select! { biased;
+            response = self.client.execute(self.request(template, id, attempt)) => {
+                response.map_err(|error| exchange.failure(&error))
+            }
+            () = &mut timer => Err(Outcome::TimedOut { status: None }),
+        };
+        let (Ok(outcome) | Err(outcome)) = match response {
+            Ok(response) => {
+                if timeouts.whole > timeouts.headers {
+                    timer.as_mut().reset(after(timeouts.whole));
+                }
+                tokio::select! { biased;
+                    outcome = exchange.run(response) => outcome,
+                    () = timer => Err(Outcome::TimedOut { status: exchange.status }),
+                }
+            }
+            Err(outcome) => Err(outcome),
+        };
+        LiveResponse {
+            outcome,
+            done: Instant::now(),
+            usage: exchange.reader.usage,
+            content_events: exchange.reader.content_events,
+            ..exchange.response
+        }
+    }
+}
+
+/// Holds what is known so far, which outlives a time-out.
+struct PartialResponse<'a> {
+    target: &'a Sender,
+    estimate: u64,
+    silence: Duration,
+    reader: ReplyReader,
+    status: Option<u16>,
+    response: LiveResponse,
+}
+
+impl PartialResponse<'_> {
+    async fn run(&mut self, mut http: Response) -> Result<Outcome, Outcome> {
+        let status = http.status().as_u16();
+        self.status = Some(status);
+        self.response.rates = RateHeaders::read(http.headers(), Timestamp::now);
+        self.response.spilled = spilled_over(http.headers());
+        if status != 200 {
+            // The status stands, whatever becomes of the body.
+            let mut body = Vec::new();
+            _ = self.read_whole(&mut http, &mut body, LARGEST_ERROR).await;
+            self.response.detail = String::from_utf8_lossy(&body).into_owned();
+            return Ok(Outcome::of_failure(status, self.cause(&http)));
+        }
+        let kind = http.headers().get(CONTENT_TYPE);
+        let mut read = Ok(());
+        if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+            read = self.read_events(&mut http).await;
+            self.reader.end_of_stream();
+        } else {
+            let mut body = Vec::new();
+            self.read_whole(&mut http, &mut body, LARGEST_REPLY).await?;
+            self.reader = ReplyReader::of_whole(&body);
+        }
+        match std::mem::take(&mut self.reader.end) {
+            BodyEnd::Error(error) => {
+                self.response.detail = error;
+                Ok(Outcome::of_failure(status, self.cause(&http)))
+            }
+            BodyEnd::Complete => read.map(|()| Outcome::Served),
+            BodyEnd::Incomplete => read.map(|()| Outcome::StreamBroken),
+        }
+    }
+
+    async fn read_whole(
+        &mut self,
+        http: &mut Response,
+        body: &mut Vec<u8>,
+        limit: usize,
+    ) -> Result<(), Outcome> {
+        while let Some(chunk) = http.chunk().await.map_err(|error| self.failure(&error))? {
+            if body.len() + chunk.len() > limit {
+                return Err(Outcome::StreamBroken);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(())
+    }
+
+    async fn read_events(&mut self, http: &mut Response) -> Result<(), Outcome> {
+        let (mut decoder, mut size) = (Decoder::default(), 0);
+        loop {
+            let read = timeout(self.silence, http.chunk())
+                .await
+                .or(Err(Outcome::TimedOut { status: self.status }))?;
+            let Some(chunk) = read.map_err(|error| self.failure(&error))? else { break };
+            size += chunk.len();
+            let arrived = self.response.first_token.is_none().then(Instant::now);
+            if decoder.feed(&chunk, |data| self.reader.event(data)).is_err() || size > LARGEST_REPLY
+            {
+                return Err(Outcome::StreamBroken);
+            }
+            if self.reader.content_events > 0 {
+                self.response.first_token = self.response.first_token.or(arrived);
+            }
+        }
+        decoder.finish(|data| self.reader.event(data)).map_err(|_| Outcome::StreamBroken)
+    }
+
+    fn failure(&mut self, error: &reqwest::Error) -> Outcome {
+        let cause = root_cause(error);
+        self.response.detail = cause.to_string();
+        let code = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::raw_os_error);
+        self.response.out_of_sockets = code.is_some_and(|code| TOO_MANY_FILES.contains(&code));
+        match self.status {
+            Some(_) => Outcome::StreamBroken,
+            None if error.is_connect() || self.response.out_of_sockets => Outcome::Unreachable,
+            None => Outcome::Dropped,
+        }
+    }
+
+    fn cause(&self, http: &Response) -> Option<Cause> {
+        let configured_tpm = match &self.target.address.deployment.capacity {
+            // After a spill the limit in the headers is another deployment's.
+            Capacity::Standard(standard) if !self.response.spilled => Some(standard.tpm.get()),
+            _ => None,
+        };
+        let evidence = Evidence {
+            status: self.status,
+            named_limit: limit_named_in(http.headers()),
+            rates: &self.response.rates,
+            text: &self.response.detail,
+            configured_tpm,
+            least_charge: Some(self.estimate),
+        };
+        evidence.cause()
+    }
+}

@@ -1,0 +1,34 @@
+//! Real time: the engine's attempts go out over HTTP, on one thread.
+//!
+//! A [`SendPlan`] is worked out without the network, so that it can be shown first. A [`Session`] then
+//! holds the connections and safeguards for all of a command's runs.
+
+mod accounting;
+mod address;
+mod alarm;
+mod ceiling;
+mod cost_estimate;
+mod credential;
+mod driver;
+#[cfg(feature = "entra")]
+mod entra;
+mod error;
+mod exchange;
+mod filler;
+mod guard;
+mod plan;
+pub mod preflight;
+mod prompt_file;
+mod request;
+mod sender;
+mod series;
+mod session;
+
+pub use address::Address;
+pub use cost_estimate::CostEstimate;
+pub use driver::LiveProgress;
+pub use error::{LiveError, Stop};
+pub use guard::Spend;
+pub use plan::SendPlan;
+pub use series::{RunSeries, SeriesEvent, SeriesOutput, refuse_if_late};
+pub use session::Session;

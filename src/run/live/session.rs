@@ -1,0 +1,202 @@
+//! The connections and safeguards that all of a command's runs share.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use throttlelab_core::random::Seed;
+use throttlelab_core::wire::Api;
+use throttlelab_core::wire::charge::with_cap;
+use throttlelab_mock::service::Attempt;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+use tokio::task::{JoinSet, LocalSet};
+
+use super::alarm::Alarm;
+use super::ceiling::Ceiling;
+use super::exchange::LiveResponse;
+use super::guard::SpendGuard;
+use super::request::RequestTemplate;
+use super::sender::Sender;
+use super::{Address, LiveError, SendPlan, Spend, Stop, preflight};
+use crate::scenario::live::SafetySettings;
+
+/// How soon an interrupt is noticed, and records reach their file.
+pub(super) const TICK: Duration = Duration::from_millis(100);
+
+pub struct Session {
+    pub(super) runtime: Runtime,
+    pub(super) connections: Connections,
+}
+
+/// What a run needs while the runtime drives it.
+pub(super) struct Connections {
+    /// By deployment index.
+    targets: Vec<Option<Rc<Sender>>>,
+    pub guard: SpendGuard,
+    ceiling: Ceiling,
+    pub alarm: Alarm,
+    opened: Instant,
+    interrupted: watch::Receiver<bool>,
+}
+
+/// Whether an attempt may leave now.
+pub(super) enum Permit {
+    /// With what was set aside for it.
+    Go(Spend),
+    Wait(Duration),
+}
+
+impl Connections {
+    pub fn target(&self, deployment: usize) -> &Rc<Sender> {
+        self.targets[deployment].as_ref().expect("the plan covers every deployment that is sent to")
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        *self.interrupted.borrow()
+    }
+
+    /// Every attempt passes here before it is sent.
+    pub fn clear(
+        &mut self,
+        now: Instant,
+        template: &RequestTemplate,
+        id: u64,
+        attempt: &Attempt,
+    ) -> Result<Permit, Stop> {
+        let model = &self.target(attempt.deployment).address.deployment.model;
+        let most = Spend::of_attempt(template.most_usage(id, attempt), model);
+        self.guard.check(most, attempt.cap.is_some()).map_err(Stop::Guarded)?;
+        let output = attempt.cap.unwrap_or(attempt.output_tokens);
+        let tokens = with_cap(template.estimate(id, attempt), output, attempt.choices);
+        let wait = self.ceiling.admit((now - self.opened).into(), tokens).map_err(Stop::Guarded)?;
+        Ok(wait.map_or_else(
+            || {
+                self.guard.committed = self.guard.committed + most;
+                Permit::Go(most)
+            },
+            |wait| Permit::Wait(wait.into()),
+        ))
+    }
+
+    pub fn settle(
+        &mut self,
+        deployment: usize,
+        most: Spend,
+        response: &LiveResponse,
+    ) -> Result<(), Stop> {
+        let target = Rc::clone(self.target(deployment));
+        self.guard.settle(most, response, &target.address.deployment.model)
+    }
+
+    async fn wait_until(&mut self, at: Instant) -> Result<(), Stop> {
+        while !self.is_interrupted() {
+            let now = Instant::now();
+            if now >= at {
+                return Ok(());
+            }
+            self.alarm.wait_until(at.min(now + TICK)).await;
+        }
+        Err(Stop::Interrupted)
+    }
+}
+
+impl Session {
+    /// Signs in, but sends nothing to a deployment. Sending stops once `interrupted` is set.
+    pub fn open(
+        addresses: &[Option<Address>],
+        safety: &SafetySettings,
+        interrupted: watch::Receiver<bool>,
+    ) -> Result<Self, LiveError> {
+        let unpriced = addresses.iter().flatten().find(|address| !address.is_priced());
+        if let Some(address) = unpriced.filter(|_| safety.max_cost.is_some()) {
+            return Err(LiveError::Input(format!(
+                "max_cost needs the prices of `{}`; give its `input_price` and `output_price` \
+                 under `models:`, or use max_total_tokens",
+                address.deployment.model_name
+            )));
+        }
+        let failed = |error| LiveError::Run(format!("cannot start the live driver: {error}"));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(failed)?;
+        let open = |address| runtime.block_on(Sender::open(address)).map(Rc::new);
+        let targets = addresses.iter().cloned().map(|address| address.map(open).transpose());
+        let connections = Connections {
+            targets: targets.collect::<Result<_, _>>()?,
+            guard: SpendGuard::new(safety.clone()),
+            ceiling: Ceiling::new(safety),
+            alarm: Alarm::start().map_err(failed)?,
+            opened: Instant::now(),
+            interrupted,
+        };
+        Ok(Self { runtime, connections })
+    }
+
+    /// What has been billed, at most.
+    pub fn spent(&self) -> Spend {
+        self.connections.guard.committed
+    }
+
+    pub fn opened(&self) -> Instant {
+        self.connections.opened
+    }
+
+    /// Tokens are refreshed meanwhile.
+    pub fn wait_until(&mut self, at: Instant) -> Result<(), Stop> {
+        self.runtime.block_on(self.connections.wait_until(at))
+    }
+
+    /// Sends one small request for each deployment and API that `plan` uses.
+    pub fn preflight(&mut self, plan: &SendPlan) -> Result<(), LiveError> {
+        plan.uses.iter().try_for_each(|&(deployment, api, stream)| {
+            self.send_copies(api, &Attempt { deployment, ..preflight::attempt(api, stream) }, 1)
+                .map(drop)
+        })
+    }
+
+    /// Sends `copies` synthetic requests at once, outside any run, and waits for them all. Fails on
+    /// a reply that every request would get.
+    pub fn send_copies(
+        &mut self,
+        api: Api,
+        attempt: &Attempt,
+        copies: u64,
+    ) -> Result<Vec<LiveResponse>, LiveError> {
+        let (connections, attempt) = (&mut self.connections, *attempt);
+        let target = Rc::clone(connections.target(attempt.deployment));
+        let template = RequestTemplate::synthetic(api, prompt_seed(Timestamp::now()));
+        LocalSet::new().block_on(&self.runtime, async {
+            let mut in_flight = JoinSet::new();
+            for id in 0..copies {
+                let most = loop {
+                    match connections.clear(Instant::now(), &template, id, &attempt)? {
+                        Permit::Go(most) => break most,
+                        Permit::Wait(wait) => connections.wait_until(Instant::now() + wait).await?,
+                    }
+                };
+                let (target, template) = (Rc::clone(&target), template.clone());
+                in_flight.spawn_local(async move {
+                    (most, target.send(&template, id, &attempt, preflight::TIMEOUTS).await)
+                });
+            }
+            let mut responses = Vec::new();
+            while !in_flight.is_empty() {
+                tokio::select! {
+                    Some(finished) = in_flight.join_next() => {
+                        let (most, response) = finished.expect("sending does not panic");
+                        preflight::judge(&target, api, &response)?;
+                        connections.settle(attempt.deployment, most, &response)?;
+                        responses.push(response);
+                    }
+                    waited = connections.wait_until(Instant::now() + TICK) => waited?,
+                }
+            }
+            Ok(responses)
+        })
+    }
+}
+
+/// A seed for prompts that no run at another time has sent.
+pub(super) fn prompt_seed(time: Timestamp) -> Seed {
+    Seed::new(time.as_nanosecond() as u64)
+}

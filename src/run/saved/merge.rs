@@ -1,0 +1,146 @@
+//! Saved live runs: recovering one that was killed, and merging shards.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use throttlelab_mock::service::DeploymentSettings;
+
+use super::attempts_sent;
+use super::rebuild::rebuild;
+use crate::run::predict::predict;
+use crate::run::{LiveRun, Prediction, RunResults, Setup};
+use crate::scenario::{Scenario, Source};
+use crate::store::{RESULTS_FILE, ResultKind, SavedError, SavedFile, UNFINISHED_FILE};
+
+const KILLED: &str = "it ended before it could save its results, so they are rebuilt from its records. \
+    Requests in flight or shed are missing, those awaiting a retry count as failed, and queue \
+    waits are not known";
+
+/// Whether the run in this folder has not saved its results.
+pub fn is_unfinished(folder: &Path) -> bool {
+    folder.join(UNFINISHED_FILE).exists() && !folder.join(RESULTS_FILE).exists()
+}
+
+/// One live run, from its folder or those of all its shards.
+pub fn load(folders: &[PathBuf]) -> Result<RunResults, SavedError> {
+    let mut parts = Vec::new();
+    for folder in folders {
+        let (results, live) = load_one(folder)?;
+        parts.push(SavedShard { folder, results, live });
+    }
+    check_shards(&parts).map_err(SavedError::Unsuitable)?;
+    let mut parts = parts.into_iter();
+    let SavedShard { results: mut whole, mut live, .. } =
+        parts.next().expect("callers name a folder");
+    live.problem = live.problem.take().map(|problem| match live.shard {
+        Some(shard) => format!("in shard {shard}, {problem}"),
+        None => problem,
+    });
+    for part in parts {
+        for (name, metrics) in &part.results.strategies {
+            whole.strategies.entry(name.clone()).or_default().merge(metrics);
+        }
+        for warning in part.results.setup.warnings {
+            if !whole.setup.warnings.contains(&warning) {
+                whole.setup.warnings.push(warning);
+            }
+        }
+        let theirs = part.live.problem.zip(part.live.shard);
+        live.problem =
+            live.problem.or(theirs.map(|(problem, shard)| format!("in shard {shard}, {problem}")));
+    }
+    let mut scenario = outline(&whole.setup)?;
+    scenario.strategies.retain(|strategy| live.judged.contains(&strategy.name));
+    let live =
+        LiveRun { shard: None, predictions: predictions(folders, &scenario.deployments)?, ..live };
+    Ok(RunResults { live: Some(live), ..RunResults::new(&scenario, whole.setup, whole.strategies) })
+}
+
+pub fn predictions(
+    folders: &[PathBuf],
+    deployments: &[DeploymentSettings],
+) -> Result<Vec<Prediction>, SavedError> {
+    let strategies = attempts_sent(folders, deployments)?;
+    Ok(strategies.iter().filter_map(|(name, sent)| predict(name, deployments, sent)).collect())
+}
+
+struct SavedShard<'a> {
+    folder: &'a Path,
+    results: RunResults,
+    live: LiveRun,
+}
+
+fn load_one(folder: &Path) -> Result<(RunResults, LiveRun), SavedError> {
+    let name = if is_unfinished(folder) { UNFINISHED_FILE } else { RESULTS_FILE };
+    let read =
+        |saved: SavedFile| (saved.kind()? == ResultKind::Run).then(|| saved.results()).transpose();
+    let results: Option<RunResults> = SavedFile::open_named(folder, name).and_then(read)?;
+    let (mut live, mut results) =
+        results.and_then(|mut results| Some((results.live.take()?, results))).ok_or_else(|| {
+            let folder = folder.display();
+            SavedError::Unsuitable(format!(
+                "{folder} is not from `run --live`, and only shards can be merged"
+            ))
+        })?;
+    if let Some(strategy) = live.under_way.take() {
+        let metrics = rebuild(folder, &results.setup, &outline(&results.setup)?, &strategy)?;
+        results.strategies.insert(strategy, metrics);
+        live.problem = Some(KILLED.to_owned());
+    }
+    Ok((results, live))
+}
+
+fn check_shards(parts: &[SavedShard]) -> Result<(), String> {
+    let Some(first) = parts.first() else { return Ok(()) };
+    let mut seen = std::collections::BTreeMap::new();
+    for part in parts {
+        let (here, there) = (part.folder.display(), first.folder.display());
+        let Some(shard) = part.live.shard else {
+            return if parts.len() == 1 {
+                Ok(())
+            } else {
+                Err(format!("{here} is a whole run, not a shard; report on it alone"))
+            };
+        };
+        let (ours, theirs) = (&part.results.setup, &first.results.setup);
+        let differences = [
+            (
+                "scenarios or seeds",
+                ours.scenario != theirs.scenario || part.live.judged != first.live.judged,
+            ),
+            ("versions of throttlelab", ours.version != theirs.version),
+            ("start times", part.live.started_at != first.live.started_at),
+            ("numbers of shards", Some(shard.of) != first.live.shard.map(|shard| shard.of)),
+        ];
+        if let Some((what, _)) = differences.iter().find(|(_, differs)| *differs) {
+            return Err(format!(
+                "{there} and {here} are not shards of one run: they have different {what}"
+            ));
+        }
+        if let Some(earlier) = seen.insert(shard.index, part.folder) {
+            return Err(format!(
+                "shard {shard} is repeated, in {} and {here}; name it once",
+                earlier.display()
+            ));
+        }
+    }
+    let of = first.live.shard.map_or(0, |shard| shard.of);
+    match (0..of).find(|index| !seen.contains_key(index)) {
+        Some(index) => {
+            Err(format!("shard {index}/{of} is missing; name the folders of all {of} shards"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The saved scenario without its load, whose trace files may be on another machine.
+fn outline(setup: &Setup) -> Result<Scenario, SavedError> {
+    let mut saved = setup.scenario.clone();
+    let workloads = saved.get_mut("workloads").and_then(|workloads| workloads.as_object_mut());
+    for workload in workloads.into_iter().flat_map(|workloads| workloads.values_mut()) {
+        *workload = json!({ "stages": [{ "burst": { "requests": 1 } }] });
+    }
+    Source::from_text("the saved scenario", &saved.to_string())
+        .load()
+        .map_err(|error| SavedError::Unsuitable(error.0))
+}

@@ -1,0 +1,121 @@
+//! Reads `attempts.jsonl` back, which a crash may have cut short and a person may have edited.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::{Allowance, Outcome, RateHeaders};
+use throttlelab_mock::service::{Attempt, DeploymentSettings};
+
+use crate::metrics::{AttemptEnd, AttemptRecord, Observation};
+use crate::store::{RECORDS_FILE, SavedError};
+
+const LONGEST_LINE: u64 = 1 << 16;
+/// For each strategy, over all shards. It bounds the time and memory of replaying them.
+const MOST_REPLAYED: usize = 200_000;
+
+/// A last line that a crash cut short is left out.
+pub fn for_each_record(
+    folder: &Path,
+    mut take: impl FnMut(AttemptRecord) -> Option<()>,
+) -> Result<(), SavedError> {
+    let path = folder.join(RECORDS_FILE);
+    let unreadable = |source| SavedError::Unreadable { path: path.clone(), source };
+    let (mut file, mut line) = (BufReader::new(File::open(&path).map_err(unreadable)?), Vec::new());
+    for number in 1.. {
+        line.clear();
+        let length =
+            (&mut file).take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
+        let cut_short = !line.ends_with(b"\n") && (length as u64) < LONGEST_LINE;
+        let record = serde_json::from_slice(&line).ok().filter(is_plausible);
+        if record.and_then(&mut take).is_none() && !cut_short && !line.trim_ascii().is_empty() {
+            return Err(SavedError::BadRecord { path, line: number });
+        }
+        if cut_short {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn is_plausible(record: &AttemptRecord) -> bool {
+    let times = [record.scheduled_s, record.sent_s, record.done_s];
+    let sizes = [
+        record.prompt_tokens,
+        record.prompt_estimate,
+        record.output_tokens,
+        record.output_requested,
+        record.max_tokens.unwrap_or(0),
+    ];
+    times.iter().all(|&time| time <= Time::LONGEST.as_secs_f64())
+        && sizes.iter().all(|&size| size < 1 << 40)
+        && (1..=128).contains(&record.n)
+}
+
+/// `None` if it names a deployment that is not in the list.
+pub fn observation(
+    record: &AttemptRecord,
+    deployments: &[DeploymentSettings],
+) -> Option<Observation> {
+    let index = |name: &str| deployments.iter().position(|deployment| deployment.name == name);
+    let attempt = Attempt {
+        deployment: index(record.sent_to.as_ref().unwrap_or(&record.deployment))?,
+        prompt_estimate: record.prompt_estimate,
+        cached_tokens: record.cached_tokens,
+        choices: record.n,
+        longest_input: 0,
+        ..Attempt::new(record.prompt_tokens, record.output_tokens / record.n, record.max_tokens)
+    };
+    let allowance = |limit, remaining| Allowance { limit, remaining, ..Allowance::default() };
+    let mut end = AttemptEnd {
+        headers: RateHeaders {
+            tokens: allowance(record.limit_tokens, record.remaining_tokens),
+            requests: allowance(record.limit_requests, record.remaining_requests),
+            retry_after_ms: record.retry_after_ms.map(Time::from_millis),
+            utilization: record.utilization,
+            ..RateHeaders::default()
+        },
+        spilled: record.sent_to.is_some(),
+        first_token: record.first_token_s.map(Time::from_secs_f64),
+        ..AttemptEnd::new(
+            record.outcome(),
+            index(&record.deployment)?,
+            Time::from_secs_f64(record.sent_s),
+        )
+    };
+    if end.outcome.was_admitted() {
+        end.usage = attempt.usage_after(attempt.output_tokens);
+    }
+    Some(Observation { attempt, end, done: Time::from_secs_f64(record.done_s) })
+}
+
+/// Each strategy's earliest attempts in these folders, in order of sending.
+pub fn attempts_sent(
+    folders: &[PathBuf],
+    deployments: &[DeploymentSettings],
+) -> Result<IndexMap<String, Vec<Observation>>, SavedError> {
+    let mut strategies: IndexMap<String, Vec<Observation>> = IndexMap::new();
+    let trim = |sent: &mut Vec<Observation>| {
+        sent.sort_by_key(|sent| sent.end.sent);
+        sent.truncate(MOST_REPLAYED);
+    };
+    for folder in folders {
+        for_each_record(folder, |record| {
+            if !strategies.contains_key(&*record.strategy) {
+                strategies.insert(record.strategy.to_string(), Vec::new());
+            }
+            let sent = &mut strategies[&*record.strategy];
+            if record.outcome() != Outcome::Unreachable {
+                sent.push(observation(&record, deployments)?);
+            }
+            if sent.len() > MOST_REPLAYED + MOST_REPLAYED / 2 {
+                trim(sent);
+            }
+            Some(())
+        })?;
+    }
+    strategies.values_mut().for_each(trim);
+    Ok(strategies)
+}

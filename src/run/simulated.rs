@@ -1,0 +1,194 @@
+//! Virtual time: the engine calls the service directly, and the clock jumps from event to event.
+
+use std::fs::File;
+use std::io;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use throttlelab_core::client::{AttemptDeadlines, RequestKey};
+use throttlelab_core::timers::Timers;
+use throttlelab_core::units::{Time, grouped};
+use throttlelab_core::wire::RateHeaders;
+use throttlelab_mock::service::{Outcome, Reply, Service, SettingsError, Timing};
+
+use super::engine::{Dispatch, Engine};
+use crate::metrics::{AttemptEnd, AttemptRecord, Metrics, RecordWriter, Recorder, RunObserver};
+use crate::scenario::{Scenario, Strategy};
+
+/// Each open request takes under a kilobyte.
+const MOST_OPEN_REQUESTS: usize = 10_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SimulationError {
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error("more than {} requests were open at once after {at}, which is the limit; lower the load, or bound the queue with `capacity` or `shed_late`", grouped(MOST_OPEN_REQUESTS as u64))]
+    TooManyOpen { at: Time },
+    #[error("cannot write the attempt records: {0}")]
+    Records(#[from] io::Error),
+}
+
+pub type RecordSink<'a> = &'a mut dyn FnMut(&AttemptRecord) -> io::Result<()>;
+
+pub fn simulate(
+    scenario: &Scenario,
+    strategy: &Strategy,
+    seed: u64,
+) -> Result<Metrics, SimulationError> {
+    Simulation::new(scenario, strategy, seed)?.run(None)
+}
+
+/// Strategies run in parallel, or in turn when they share a file of records.
+pub fn simulate_all(
+    scenario: &Scenario,
+    records: Option<File>,
+    on_run: impl Fn() + Sync,
+) -> Result<IndexMap<String, Metrics>, SimulationError> {
+    let run = |strategy: &Strategy, records: Option<RecordSink>| {
+        let metrics = Simulation::new(scenario, strategy, scenario.seed)?.run(records)?;
+        on_run();
+        Ok((strategy.name.clone(), metrics))
+    };
+    let runs: Result<Vec<_>, SimulationError> = match records.map(RecordWriter::new) {
+        None => scenario.strategies.par_iter().map(|strategy| run(strategy, None)).collect(),
+        Some(mut writer) => {
+            let recorded = |strategy| run(strategy, Some(&mut |record| writer.write(record)));
+            let runs = scenario.strategies.iter().map(recorded).collect::<Result<_, _>>()?;
+            Ok(writer.flush().map(|()| runs)?)
+        }
+    };
+    Ok(runs?.into_iter().collect())
+}
+
+pub struct Simulation<'a, O = Recorder> {
+    pub engine: Engine<'a, O>,
+    pub service: Service,
+    /// The slots of attempts under way, by when they end. Refusals are many and brief, so they have
+    /// a heap of their own, which stays tiny.
+    replies: Timers,
+    refusals: Timers,
+    /// By slot.
+    ends: Vec<(RequestKey, AttemptEnd)>,
+    now: Time,
+}
+
+impl<'a> Simulation<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        strategy: &'a Strategy,
+        seed: u64,
+    ) -> Result<Self, SimulationError> {
+        Self::of(Engine::new(scenario, strategy, seed), scenario, seed)
+    }
+
+    pub fn run(mut self, mut records: Option<RecordSink>) -> Result<Metrics, SimulationError> {
+        self.run_until(Time::NEVER, &mut records)?;
+        let mut written = Ok(());
+        let metrics = self.engine.finish(self.now, |record| {
+            if let (Some(write), Ok(())) = (&mut records, &written) {
+                written = write(record);
+            }
+        });
+        Ok(written.map(|()| metrics)?)
+    }
+}
+
+impl<'a, O: RunObserver> Simulation<'a, O> {
+    pub fn of(
+        engine: Engine<'a, O>,
+        scenario: &Scenario,
+        seed: u64,
+    ) -> Result<Self, SimulationError> {
+        let service = Service::new(&scenario.deployments, seed)?;
+        Ok(Self {
+            engine,
+            service,
+            replies: Timers::default(),
+            refusals: Timers::default(),
+            ends: Vec::new(),
+            now: Time::ZERO,
+        })
+    }
+
+    /// Handles every event before `until`, and says whether the run is over.
+    pub fn run_until(
+        &mut self,
+        until: Time,
+        records: &mut Option<RecordSink>,
+    ) -> Result<bool, SimulationError> {
+        while !self.engine.is_done() {
+            let reply_at = self.replies.next_at().min(self.refusals.next_at());
+            let next = reply_at.min(self.engine.next_wake());
+            if next > self.engine.cutoff() {
+                self.now = self.now.max(self.engine.cutoff());
+                break;
+            }
+            if next >= until {
+                return Ok(false);
+            }
+            self.now = next;
+            // A reply goes before anything else of the same instant, as its sender was there first.
+            if let Some(slot) = self.replies.pop_at(next).or_else(|| self.refusals.pop_at(next)) {
+                let (key, end) = &self.ends[slot];
+                if let Some(write) = records {
+                    write(&self.engine.record(next, *key, end))?;
+                }
+                self.engine.on_attempt_end(next, *key, end);
+            } else if self.engine.open_requests() < MOST_OPEN_REQUESTS {
+                self.engine.step(next);
+            } else {
+                return Err(SimulationError::TooManyOpen { at: next });
+            }
+            while let Some(dispatch) = self.engine.poll_send() {
+                self.send(&dispatch);
+            }
+        }
+        Ok(true)
+    }
+
+    fn send(&mut self, dispatch: &Dispatch) {
+        let (now, recorder) = (self.now, &mut self.engine.recorder);
+        let reply =
+            self.service.send_observed(now, &dispatch.attempt, |visit| recorder.visit(now, visit));
+        let (key, slot) = (dispatch.key, dispatch.key.slot());
+        if slot >= self.ends.len() {
+            self.ends.resize(slot + 1, (key, AttemptEnd::new(Outcome::Unfinished, 0, now)));
+        }
+        self.ends[slot] = (key, as_sent(now, &reply));
+        let done = apply_deadlines(&mut self.ends[slot].1, dispatch.deadlines, &reply.timing);
+        let timers =
+            if reply.outcome.cause().is_some() { &mut self.refusals } else { &mut self.replies };
+        timers.push(done, slot);
+    }
+}
+
+/// How the attempt ends for a sender who waits for all of it.
+fn as_sent(sent: Time, reply: &Reply) -> AttemptEnd {
+    AttemptEnd {
+        outcome: reply.outcome,
+        headers: reply.headers,
+        deployment: reply.deployment,
+        spilled: reply.spill.is_some(),
+        sent,
+        first_token: (reply.outcome == Outcome::Served).then(|| sent + reply.timing.first_token),
+        usage: reply.usage,
+        charge: reply.charge,
+    }
+}
+
+/// Cuts the attempt short where a time limit does, and says when it ends. That refunds nothing.
+fn apply_deadlines(end: &mut AttemptEnd, deadlines: AttemptDeadlines, timing: &Timing) -> Time {
+    let sent = end.sent;
+    let done_by =
+        deadlines.done_by.min(sent + timing.silent_for(deadlines.silence).unwrap_or(Time::NEVER));
+    if sent + timing.headers > deadlines.headers_by {
+        (end.outcome, end.first_token) = (Outcome::TimedOut { status: None }, None);
+        end.headers = RateHeaders::default();
+        deadlines.headers_by.max(sent)
+    } else if sent + timing.done > done_by {
+        (end.outcome, end.first_token) = (Outcome::TimedOut { status: end.outcome.status() }, None);
+        done_by.max(sent)
+    } else {
+        sent + timing.done
+    }
+}

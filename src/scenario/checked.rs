@@ -1,0 +1,123 @@
+//! A scenario whose names all refer to something, as every command takes it.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use throttlelab_core::problem::{Problem, unknown};
+use throttlelab_core::units::Time;
+use throttlelab_mock::service::{Attempt, Capacity, DeploymentSettings, Profile};
+
+use super::audit::AuditPlan;
+use super::live::{LiveSettings, SafetySettings};
+use super::plan::PlanSettings;
+use super::{Expectation, Strategy, Workload};
+
+pub(super) const MOST_REQUESTS: f64 = 2e9;
+/// Where a scenario names no limiter, an answer must hold under Microsoft's contract and the latest seen.
+pub const DEFAULT_LIMITERS: [Profile; 2] = [Profile::Documented, Profile::Observed2026];
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub seed: u64,
+    pub drain: Time,
+    pub deployments: Vec<DeploymentSettings>,
+    /// By deployment index.
+    pub live: Vec<Option<LiveSettings>>,
+    pub safety: SafetySettings,
+    pub audit: AuditPlan,
+    pub plan: PlanSettings,
+    pub workloads: Vec<Workload>,
+    pub strategies: Vec<Strategy>,
+    /// The top-level list. Each strategy holds those that apply to it.
+    pub expect: Vec<Expectation>,
+    /// Relative paths in the scenario start here.
+    pub folder: PathBuf,
+    /// The file with overrides applied and defaults written out. Later changes to the other
+    /// fields do not show in it.
+    pub effective: Value,
+}
+
+impl Scenario {
+    /// When the last workload's schedule ends.
+    pub fn length(&self) -> Time {
+        self.workloads.iter().map(Workload::ends).max().unwrap_or_default()
+    }
+
+    pub fn strategy(&self, name: &str) -> Result<&Strategy, String> {
+        let names = self.strategies.iter().map(|strategy| strategy.name.as_str());
+        self.strategies
+            .iter()
+            .find(|strategy| strategy.name == name)
+            .ok_or_else(|| unknown("strategy", name, names))
+    }
+
+    /// The same scenario under `profile` wherever it names no limiter; `None` if it names them all.
+    pub fn under_profile(&self, profile: Profile) -> Option<Self> {
+        let mut other = self.clone();
+        let mut changed = false;
+        for deployment in &mut other.deployments {
+            if let Capacity::Standard(standard) = &mut deployment.capacity
+                && standard.limiter.is_none()
+            {
+                standard.limiter = Some(profile);
+                // A window written without a limiter describes the default one.
+                standard.rpm_window = standard.rpm_window.filter(|_| profile == Profile::default());
+                changed = true;
+            }
+        }
+        changed.then_some(other)
+    }
+
+    /// Whether there is load to send.
+    pub fn check_runnable(&self) -> Result<(), Problem> {
+        if self.workloads.is_empty() {
+            return Err(Problem::at(
+                &["workloads"],
+                "there is no load to send; add a workload with `stages` or a `trace`",
+            ));
+        }
+        self.audit.not_for_runs.first().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Whether it can run in virtual time, which needs limiters and a clock that moves.
+    pub fn check_simulable(&self) -> Result<(), Problem> {
+        self.check_runnable()?;
+        if let Some(deployment) =
+            self.deployments.iter().find(|deployment| deployment.capacity == Capacity::Unlimited)
+        {
+            return Err(Problem::at(
+                &["deployments", &deployment.name],
+                "there is no limit to simulate; add `standard: { tpm: … }` or `provisioned: { ptu: … }`, or run with --live",
+            ));
+        }
+        let run_ends = self.length() + self.drain;
+        for deployment in &self.deployments {
+            let others = deployment.faults.iter().filter_map(|fault| {
+                let active = fault.ends().min(run_ends) - fault.at;
+                Some(fault.rate?.per_second() * active.as_secs_f64())
+            });
+            if others.sum::<f64>() > MOST_REQUESTS {
+                return Err(Problem::at(
+                    &["deployments", &deployment.name, "faults"],
+                    "this other traffic makes more than 2,000,000,000 requests, the limit for a run; lower its `rate` and raise its `tokens`",
+                ));
+            }
+        }
+        for workload in &self.workloads {
+            let latency = self.deployments[workload.deployment].latency;
+            let quickest_reply = latency.timing(&Attempt::new(1, 1, None), 1, 1.0).done;
+            for (users, think, lasts) in workload.closed_loops() {
+                let requests =
+                    users as f64 * lasts.as_secs_f64() / (think + quickest_reply).as_secs_f64();
+                if requests > MOST_REQUESTS {
+                    return Err(Problem::at(
+                        &["workloads", &workload.name, "stages"],
+                        "these `concurrent` users get replies in next to no time, so virtual time would freeze; add `think: 100ms`, give the deployment a latency, or run with --live",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! A deployment as written, and the checks that make it one that the service can run.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use throttlelab_core::problem::{Problem, unknown};
+use throttlelab_mock::catalog::{Catalog, Model};
+use throttlelab_mock::service::{
+    Capacity, DEFAULT_REPLY_TOKENS, DeploymentSettings, Fault, GatewaySettings, LatencySetting,
+    ProvisionedSettings, SettingsError, StandardSettings,
+};
+
+use super::Tokens;
+use super::live::LiveSettings;
+
+const DEFAULT_MODEL: &str = "gpt-4o";
+
+/// A deployment has one of `standard`, `provisioned` and `gateway`, unless it is only used live.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeploymentFile {
+    /// Default: gpt-4o, or for a gateway its first backend's.
+    pub model: Option<String>,
+    pub standard: Option<StandardSettings>,
+    pub provisioned: Option<ProvisionedSettings>,
+    pub gateway: Option<GatewaySettings>,
+    #[serde(default)]
+    pub latency: LatencySetting,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
+    /// The length of the mock server's replies. Default 100.
+    pub reply_tokens: Option<Tokens>,
+    pub live: Option<LiveSettings>,
+}
+
+pub fn deployment_index(deployments: &[DeploymentSettings], name: &str) -> Result<usize, String> {
+    let names = || deployments.iter().map(|deployment| deployment.name.as_str());
+    names().position(|known| known == name).ok_or_else(|| unknown("deployment", name, names()))
+}
+
+pub(super) fn resolve_deployment(
+    name: &str,
+    written: &DeploymentFile,
+    all: &IndexMap<String, DeploymentFile>,
+    models: &IndexMap<String, Model>,
+) -> Result<DeploymentSettings, Problem> {
+    let capacity = match (
+        written.standard.clone(),
+        written.provisioned.clone(),
+        written.gateway.clone(),
+    ) {
+        (Some(standard), None, None) => Capacity::Standard(standard),
+        (None, Some(provisioned), None) => Capacity::Provisioned(provisioned),
+        (None, None, Some(gateway)) => Capacity::Gateway(gateway),
+        (None, None, None) => Capacity::Unlimited,
+        _ => {
+            return Err(Problem::at(
+                &[],
+                "`standard`, `provisioned` and `gateway` exclude each other; keep one, and make the other a second deployment",
+            ));
+        }
+    };
+    let first_backend =
+        written.gateway.as_ref().and_then(|gateway| all.get(gateway.pool.names().next()?));
+    let model_name = written
+        .model
+        .as_deref()
+        .or_else(|| first_backend?.model.as_deref())
+        .unwrap_or(DEFAULT_MODEL);
+    let catalog = Catalog::bundled();
+    let model = match catalog.model(model_name, models.get(model_name)) {
+        Some(model) => model,
+        // Only a limiter needs a model's figures.
+        None if matches!(capacity, Capacity::Unlimited | Capacity::Gateway(_)) => {
+            Default::default()
+        }
+        None => {
+            let problem = unknown(
+                "model",
+                model_name,
+                catalog.names().chain(models.keys().map(String::as_str)),
+            );
+            return Err(Problem::at(
+                &["model"],
+                format!("{problem} (for a new model, give its figures under `models:`)"),
+            ));
+        }
+    };
+    check_capacity(&capacity, model_name, &model)?;
+    if written.gateway.is_some() && !written.faults.is_empty() {
+        return Err(Problem::at(
+            &["faults"],
+            "a gateway has no faults of its own; move them to its backends",
+        ));
+    }
+    Ok(DeploymentSettings {
+        name: name.to_owned(),
+        model_name: model_name.to_owned(),
+        model,
+        capacity,
+        latency: written.latency.0,
+        faults: written.faults.clone(),
+        reply_tokens: written.reply_tokens.map_or(DEFAULT_REPLY_TOKENS, Tokens::get),
+    })
+}
+
+fn check_capacity(capacity: &Capacity, model_name: &str, model: &Model) -> Result<(), Problem> {
+    let spans = match capacity {
+        Capacity::Standard(standard)
+            if standard.rpm.is_none() && model.rpm_for(1, standard.kind).is_none() =>
+        {
+            return Err(Problem::at(
+                &["standard"],
+                format!("the RPM that comes with TPM is not known for `{model_name}`; add `rpm`"),
+            ));
+        }
+        Capacity::Standard(standard) => vec![
+            (["standard", "rpm_window"], standard.rpm_window),
+            (["standard", "bucket_depth"], standard.bucket_depth),
+        ],
+        Capacity::Provisioned(provisioned) => {
+            vec![(["provisioned", "bucket_depth"], Some(provisioned.bucket_depth))]
+        }
+        Capacity::Gateway(_) | Capacity::Unlimited => Vec::new(),
+    };
+    match spans.iter().find(|(_, span)| span.is_some_and(|span| span.is_zero())) {
+        Some((path, _)) => Err(Problem::at(path, "this is 0s; give a length such as 10s")),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn service_problem(
+    error: &SettingsError,
+    deployments: &[DeploymentSettings],
+) -> Problem {
+    let (deployment, message) = match error {
+        SettingsError::UnknownTarget { deployment, target } => {
+            (deployment, deployment_index(deployments, target).err().unwrap_or_default())
+        }
+        SettingsError::SpilloverNotStandard { deployment, .. }
+        | SettingsError::NestedGateway { deployment, .. } => (deployment, error.to_string()),
+        SettingsError::NoPtuFigures { deployment, .. } => {
+            return Problem::at(&["deployments", deployment, "model"], error.to_string());
+        }
+    };
+    let is_gateway =
+        deployments.iter().any(|known| known.name == *deployment && known.capacity.is_gateway());
+    let keys = if is_gateway { ["gateway", "pool"] } else { ["provisioned", "spillover"] };
+    Problem::at(&keys, message).under(&["deployments", deployment])
+}

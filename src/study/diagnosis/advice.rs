@@ -1,0 +1,218 @@
+//! What to change. Each remedy is offered only on evidence that it would help.
+
+use std::mem::discriminant;
+
+use serde::Serialize;
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
+use throttlelab_mock::catalog::HOURS_PER_MONTH;
+use throttlelab_mock::service::CountedRefusals;
+
+use super::bottleneck::Bottleneck;
+use super::finding::NOTABLE_AMPLIFICATION;
+use super::run::{DeploymentRun, StrategyRun};
+use crate::metrics::{Billing, ratio};
+use crate::run::Setup;
+use crate::study::compare::ranking::Starved;
+
+/// With the findings, this many fit on the first page.
+const MOST_ADVICE: usize = 3;
+/// A strategy with this share on time has solved the problem, so nothing needs buying.
+pub const SOLVED: f64 = 0.99;
+/// A bill that would grow by less than this factor is not worth quoting twice.
+const NOTABLE_GROWTH: f64 = 1.005;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Advice<'a> {
+    SwitchStrategy {
+        strategy: &'a str,
+        before: StrategyFigures,
+        after: StrategyFigures,
+        /// The gain is in 429s, and not in the share on time.
+        only_fewer_refusals: bool,
+        serves_fewer_tokens: bool,
+        starves: Option<Starved<'a>>,
+    },
+    LowerMaxTokens {
+        mean_output: Option<f64>,
+        unused_share: f64,
+        on_ptu: bool,
+    },
+    RetryLess {
+        amplification: f64,
+    },
+    ShrinkRequests {
+        deployment: &'a str,
+        cap_counts: bool,
+    },
+    AvoidSharedCapacity,
+    PaceByHeaders,
+    FindCause,
+    QueueRequests,
+    SpreadBursts,
+    RaiseQuota {
+        deployment: &'a str,
+        limit: Cause,
+        mean_is_over_limit: bool,
+        /// USD: for this run as it went, and with all of it served.
+        costs: Option<(f64, f64)>,
+    },
+    KeepSpillover {
+        ptu_month_usd: Option<f64>,
+    },
+    AddPtu {
+        deployment: &'a str,
+        has_spillover: bool,
+        ptu_month_usd: Option<f64>,
+    },
+    FixErrors,
+    LoosenClientQueue,
+    AllowMoreTime,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct StrategyFigures {
+    pub on_time: f64,
+    pub throttled: Option<f64>,
+    pub latency_p95_ms: Option<f64>,
+    pub cost_usd: Option<f64>,
+}
+
+impl Advice<'_> {
+    fn repeats(&self, other: &Self) -> bool {
+        let deployment = |advice: &Self| match *advice {
+            Self::RaiseQuota { deployment, .. } | Self::AddPtu { deployment, .. } => {
+                Some(deployment)
+            }
+            _ => None,
+        };
+        discriminant(self) == discriminant(other) && deployment(self) == deployment(other)
+    }
+}
+
+/// For the first of `runs`, which came up against `limits`.
+pub fn advise<'a>(
+    setup: &Setup,
+    runs: &[StrategyRun],
+    limits: &[Bottleneck<'_, 'a>],
+    switch: Option<Advice<'a>>,
+) -> Vec<Advice<'a>> {
+    let is_solved =
+        matches!(switch, Some(Advice::SwitchStrategy { after, .. }) if after.on_time >= SOLVED);
+    let mut advice = Vec::from_iter(switch);
+    advice.extend(
+        limits.iter().find(|limit| limit.wastes_cap()).map(|limit| lower_cap(limit.deployment)),
+    );
+    advice.extend(retry_less(limits).filter(|_| !is_solved));
+    for limit in limits {
+        let remedies = match limit.cause {
+            Cause::Oversized => vec![shrink(setup, limit.deployment)],
+            Cause::Capacity => vec![Advice::AvoidSharedCapacity],
+            Cause::ReducedLimit => vec![Advice::PaceByHeaders],
+            Cause::Unknown => vec![Advice::FindCause],
+            _ if is_solved || limit.is_filled_by_retries() => Vec::new(),
+            Cause::Tokens | Cause::Requests => relieve(limit, runs.iter().any(StrategyRun::queues)),
+            Cause::Utilization => vec![reserve_more(limit)],
+        };
+        for remedy in remedies {
+            if !advice.iter().any(|given| given.repeats(&remedy)) {
+                advice.push(remedy);
+            }
+        }
+    }
+    let unthrottled = runs.first().filter(|run| !is_solved && run.lost() > 0 && limits.is_empty());
+    advice.extend(unthrottled.map(beyond_throttling));
+    advice.truncate(MOST_ADVICE);
+    advice
+}
+
+fn lower_cap(deployment: &DeploymentRun) -> Advice<'static> {
+    let counts = &deployment.metrics.tally.counts;
+    Advice::LowerMaxTokens {
+        mean_output: ratio(counts.output_tokens_received, counts.succeeded),
+        unused_share: deployment.unused_cap_share(),
+        on_ptu: deployment.info.provisioned.is_some(),
+    }
+}
+
+fn shrink<'a>(setup: &Setup, deployment: &DeploymentRun<'a>) -> Advice<'a> {
+    let workloads = setup.scenario["workloads"].as_object();
+    let sets_cap =
+        workloads.is_some_and(|all| all.values().any(|own| !own["max_tokens"].is_null()));
+    let charges_cap = deployment.info.standard.is_some_and(|rules| rules.charges_cap);
+    Advice::ShrinkRequests {
+        deployment: &deployment.info.name,
+        cap_counts: sets_cap && charges_cap,
+    }
+}
+
+/// For a Standard deployment's token or request limit.
+fn relieve<'a>(limit: &Bottleneck<'_, 'a>, some_strategy_queues: bool) -> Vec<Advice<'a>> {
+    let Bottleneck { run, deployment, cause, .. } = *limit;
+    let (mean_fits, pacing) = match cause {
+        Cause::Tokens => (
+            deployment.token_limit().is_some_and(|tpm| run.mean_demand(deployment) <= tpm as f64),
+            Advice::QueueRequests,
+        ),
+        _ => (deployment.info.standard.is_some() && !limit.is_overloaded(), Advice::SpreadBursts),
+    };
+    let can_pace = mean_fits && !limit.is_shared() && !some_strategy_queues;
+    // Retries after an outage or a lowered limit can fill a limit that the load itself fits.
+    let refused = run.total.throttled_by;
+    let follows_outage =
+        refused[Cause::Capacity] + refused[Cause::ReducedLimit] + run.total.counts.server_errors
+            > 0;
+    let needs_quota = limit.is_overloaded() || limit.is_shared() || !(can_pace || follows_outage);
+    let raise = (run.lost() > 0 && needs_quota).then(|| Advice::RaiseQuota {
+        deployment: &deployment.info.name,
+        limit: cause,
+        mean_is_over_limit: !mean_fits
+            && limit.is_overloaded()
+            && run.metrics.length > Time::MINUTE,
+        costs: costs_of_serving_all(run),
+    });
+    can_pace.then_some(pacing).into_iter().chain(raise).collect()
+}
+
+fn costs_of_serving_all(run: &StrategyRun) -> Option<(f64, f64)> {
+    let by_token = |own: &DeploymentRun| matches!(own.metrics.billing, Billing::ByToken(_));
+    let cost = run.metrics.cost().filter(|_| run.deployments.iter().all(by_token))?;
+    let offered = run.bins().iter().map(|bin| bin.offered_tokens).sum();
+    let growth = ratio(offered, run.total.billed.total_tokens())?;
+    (growth > NOTABLE_GROWTH).then_some((cost, cost * growth))
+}
+
+fn reserve_more<'a>(limit: &Bottleneck<'_, 'a>) -> Advice<'a> {
+    let (info, has_spillover) = (limit.deployment.info, limit.run.total.counts.spilled > 0);
+    let ptu_month_usd = match (&limit.deployment.metrics.billing, info.provisioned) {
+        (Billing::Reserved { usd_per_hour: Some(hourly) }, Some(rules)) => {
+            Some(hourly * HOURS_PER_MONTH / rules.ptu as f64)
+        }
+        _ => None,
+    };
+    if has_spillover && limit.run.lost() == 0 {
+        return Advice::KeepSpillover { ptu_month_usd };
+    }
+    Advice::AddPtu { deployment: &info.name, has_spillover, ptu_month_usd }
+}
+
+fn retry_less(limits: &[Bottleneck]) -> Option<Advice<'static>> {
+    let limit =
+        limits.first().filter(|limit| limit.cause == Cause::Requests && limit.run.lost() > 0)?;
+    let counts_refusals = limit.deployment.info.standard?.counted_refusals == CountedRefusals::All;
+    let amplification = limit.run.total.amplification()?;
+    (counts_refusals && amplification >= NOTABLE_AMPLIFICATION)
+        .then_some(Advice::RetryLess { amplification })
+}
+
+fn beyond_throttling(run: &StrategyRun) -> Advice<'static> {
+    let counts = &run.total.counts;
+    if counts.attempts > counts.succeeded + counts.unfinished {
+        Advice::FixErrors
+    } else if run.queues() || counts.shed > 0 {
+        Advice::LoosenClientQueue
+    } else {
+        Advice::AllowMoreTime
+    }
+}

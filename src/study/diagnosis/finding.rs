@@ -1,0 +1,212 @@
+//! What happened in a run, each with the figures that show it.
+
+use serde::Serialize;
+use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
+use throttlelab_mock::service::Profile;
+
+use super::bottleneck::Bottleneck;
+use super::run::StrategyRun;
+use crate::metrics::Counts;
+use crate::run::RunResults;
+use crate::scenario::{Check, Shard};
+use crate::study::compare::ranking::Ranking;
+
+/// Attempts a request from which retries are a load of their own.
+pub const NOTABLE_AMPLIFICATION: f64 = 1.2;
+/// An agreement this much higher is more than timing can explain.
+const CLEARLY_BETTER: f64 = 0.05;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Finding<'a> {
+    Incomplete {
+        problem: &'a str,
+    },
+    OneShard {
+        shard: Shard,
+    },
+    MissedTargets {
+        first: &'a Check,
+        missed: usize,
+        of: usize,
+    },
+    FaredWorst {
+        strategy: &'a str,
+        on_time: Option<f64>,
+    },
+    Limit(LimitFinding<'a>),
+    UnusedCap {
+        charged: u64,
+        billed: u64,
+        unused_share: f64,
+    },
+    Retries {
+        sent: u64,
+        attempts: u64,
+    },
+    OtherErrors {
+        server: u64,
+        client: u64,
+        timeouts: u64,
+        broken: u64,
+        connection: u64,
+    },
+    Losses {
+        requests: u64,
+        failed: u64,
+        unfinished: u64,
+        shed: u64,
+        late: u64,
+    },
+    FullestLimit {
+        deployment: &'a str,
+        limit: Cause,
+        level: f64,
+    },
+    /// Another limiter explains a live run better than the scenario's, on which charges rest.
+    OtherLimiterFits {
+        assumed: Profile,
+        agreement: f64,
+        best: &'a str,
+        best_agreement: f64,
+    },
+    UnderOtherLimiter {
+        shown: Profile,
+        other: Profile,
+        strategy: &'a str,
+        on_time: f64,
+    },
+    #[serde(untagged)]
+    Ranking(Ranking<'a>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LimitFinding<'a> {
+    pub deployment: &'a str,
+    pub cause: Cause,
+    /// Zero where the client held requests back and so drew no 429.
+    pub refused: u64,
+    pub has_other_traffic: bool,
+    /// Tokens a minute: the limit as set and at its lowest, and the charge of new requests.
+    pub token_limit: Option<u64>,
+    pub lowest_token_limit: Option<u64>,
+    pub peak_demand: f64,
+    pub mean_demand: f64,
+    pub rpm: Option<u64>,
+    /// The requests that a window shorter than a minute admits, and its length.
+    pub short_window: Option<(u64, Time)>,
+    /// The most new requests in 1, 10 and 60 s.
+    pub peak_requests: [u64; 3],
+    pub filled_by_retries: bool,
+    pub spilled: u64,
+    pub longest_hint_ms: Option<f64>,
+}
+
+impl<'a> LimitFinding<'a> {
+    fn new(limit: &Bottleneck<'_, 'a>) -> Self {
+        let Bottleneck { run, deployment, cause, refused } = *limit;
+        let (tally, rules) = (&deployment.metrics.tally, deployment.info.standard);
+        // Hints are not kept by cause, so they tell something only where there is one cause.
+        let is_alone = tally.throttled_by.total() == tally.throttled_by[cause];
+        let short_window = rules.filter(|rules| rules.rpm_window < Time::MINUTE);
+        Self {
+            deployment: &deployment.info.name,
+            cause,
+            refused,
+            has_other_traffic: limit.is_shared(),
+            token_limit: deployment.token_limit(),
+            lowest_token_limit: deployment.limiter.token_limit,
+            peak_demand: run.peak_demand(deployment),
+            mean_demand: run.mean_demand(deployment),
+            rpm: rules.map(|rules| rules.rpm),
+            short_window: short_window.map(|rules| (rules.requests_per_window, rules.rpm_window)),
+            peak_requests: deployment.metrics.peaks.map(|peak| peak.requests),
+            filled_by_retries: limit.is_filled_by_retries(),
+            spilled: run.total.counts.spilled,
+            longest_hint_ms: tally
+                .retry_hint
+                .max()
+                .filter(|hint| is_alone && !hint.is_zero())
+                .map(Time::as_millis_f64),
+        }
+    }
+}
+
+pub fn missed_targets(checks: &[Check]) -> Option<Finding<'_>> {
+    let missed = || checks.iter().filter(|check| !check.passed);
+    Some(Finding::MissedTargets {
+        first: missed().next()?,
+        missed: missed().count(),
+        of: checks.len(),
+    })
+}
+
+/// Why a run went as it did.
+pub fn causes<'a>(run: &StrategyRun, limits: &[Bottleneck<'_, 'a>]) -> Vec<Finding<'a>> {
+    let mut findings: Vec<_> = limits.iter().map(LimitFinding::new).map(Finding::Limit).collect();
+    findings.extend(limits.iter().find(|limit| limit.wastes_cap()).map(|limit| {
+        let (tally, unused_share) =
+            (&limit.deployment.metrics.tally, limit.deployment.unused_cap_share());
+        Finding::UnusedCap {
+            charged: tally.counts.charged_tokens,
+            billed: tally.billed.total_tokens(),
+            unused_share,
+        }
+    }));
+    let counts = &run.total.counts;
+    if run.total.amplification() >= Some(NOTABLE_AMPLIFICATION) {
+        findings.push(Finding::Retries { sent: counts.sent, attempts: counts.attempts });
+    }
+    let errors @ [server, client, timeouts, broken, connection] = [
+        counts.server_errors,
+        counts.client_errors,
+        counts.timeouts,
+        counts.broken_streams,
+        counts.connection_errors,
+    ];
+    if errors != [0; 5] {
+        findings.push(Finding::OtherErrors { server, client, timeouts, broken, connection });
+    }
+    findings
+}
+
+/// What became of the requests that were not on time.
+pub fn losses(run: &StrategyRun) -> Option<Finding<'static>> {
+    let Counts { requests, failed, unfinished, shed, late, .. } = run.total.counts;
+    let failed = failed.saturating_sub(unfinished);
+    ([failed, unfinished, shed, late] != [0; 4]).then_some(Finding::Losses {
+        requests,
+        failed,
+        unfinished,
+        shed,
+        late,
+    })
+}
+
+pub fn fullest_limit<'a>(run: &StrategyRun<'a>) -> Option<Finding<'a>> {
+    let levels = run.deployments.iter().flat_map(|own| {
+        let tokens =
+            if own.info.provisioned.is_some() { Cause::Utilization } else { Cause::Tokens };
+        let limits =
+            [(own.limiter.token_level, tokens), (own.limiter.request_level, Cause::Requests)];
+        limits.into_iter().filter_map(|(level, limit)| Some((level?, limit, own.info)))
+    });
+    let (level, limit, info) = levels.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Finding::FullestLimit { deployment: &info.name, limit, level: level.into() })
+}
+
+pub fn other_limiter_fits(results: &RunResults) -> Option<Finding<'_>> {
+    let assumed =
+        results.setup.deployments.iter().find_map(|deployment| deployment.standard)?.limiter;
+    let prediction = results.live.as_ref()?.predictions.iter().max_by_key(|run| run.attempts)?;
+    let agreement = prediction.limiters.iter().find(|row| row.limiter == assumed.name())?.agreement;
+    let best = prediction.limiters.iter().max_by(|a, b| a.agreement.total_cmp(&b.agreement))?;
+    let (best, best_agreement) = (best.limiter.as_str(), best.agreement);
+    (best_agreement > agreement + CLEARLY_BETTER).then_some(Finding::OtherLimiterFits {
+        assumed,
+        agreement,
+        best,
+        best_agreement,
+    })
+}

@@ -1,0 +1,142 @@
+//! One strategy's metrics beside the limits that it ran against, which a diagnosis compares.
+
+use indexmap::IndexMap;
+use throttlelab_core::units::{Rpm, Time};
+use throttlelab_core::wire::ByCause;
+
+use crate::metrics::{Bin, DeploymentMetrics, LimiterBin, Metrics, Tally, ratio};
+use crate::run::{DeploymentInfo, Setup};
+
+pub struct StrategyRun<'a> {
+    pub name: &'a str,
+    /// Its place in the scenario. The first is taken to be the one in use.
+    pub index: usize,
+    pub metrics: &'a Metrics,
+    pub total: Tally,
+    pub deployments: Vec<DeploymentRun<'a>>,
+}
+
+/// One deployment in one strategy's run.
+pub struct DeploymentRun<'a> {
+    pub index: usize,
+    pub info: &'a DeploymentInfo,
+    pub metrics: &'a DeploymentMetrics,
+    pub limiter: LimiterBin,
+}
+
+impl<'a> StrategyRun<'a> {
+    pub fn all(setup: &'a Setup, strategies: &'a IndexMap<String, Metrics>) -> Vec<Self> {
+        let run = |(index, (name, metrics)): (usize, (&'a String, &'a Metrics))| {
+            let deployments =
+                setup.deployments.iter().zip(metrics.deployments.values()).enumerate();
+            let deployments = deployments.map(|(index, (info, own))| DeploymentRun {
+                index,
+                info,
+                metrics: own,
+                limiter: metrics.timeline.limiter_total(index),
+            });
+            Self {
+                name,
+                index,
+                metrics,
+                total: metrics.total(),
+                deployments: deployments.collect(),
+            }
+        };
+        strategies.iter().enumerate().map(run).collect()
+    }
+
+    pub fn bins(&self) -> &'a [Bin] {
+        &self.metrics.timeline.bins
+    }
+
+    pub fn width(&self) -> Time {
+        self.metrics.timeline.width.max(Time::MILLISECOND)
+    }
+
+    /// Requests that failed, were shed or came late.
+    pub fn lost(&self) -> u64 {
+        self.total.counts.requests.saturating_sub(self.total.on_time())
+    }
+
+    /// By any limiter, whether or not the client saw it.
+    pub fn refused(&self) -> u64 {
+        self.deployments.iter().map(|deployment| deployment.refused_by().total()).sum()
+    }
+
+    pub fn is_flawless(&self) -> bool {
+        self.lost() == 0 && self.refused() == 0
+    }
+
+    pub fn queues(&self) -> bool {
+        self.bins().iter().any(|bin| bin.queue_depth > 0)
+    }
+
+    /// For each bin, the tokens of the minute that ends with it; for wider bins, of a mean minute.
+    pub fn a_minute(&self, deployment: usize, tokens: fn(&LimiterBin) -> u64) -> Vec<f64> {
+        let in_bin = |bin: &Bin| bin.limiters.get(deployment).map_or(0, tokens) as f64;
+        let bins_a_minute = 60.0 / self.width().as_secs_f64();
+        let window = (bins_a_minute as usize).max(1);
+        let mut sum = 0.0;
+        let slide = |(index, bin): (usize, &Bin)| {
+            let leaving = index.checked_sub(window).map_or(0.0, |old| in_bin(&self.bins()[old]));
+            sum += in_bin(bin) - leaving;
+            sum * bins_a_minute.min(1.0)
+        };
+        self.bins().iter().enumerate().map(slide).collect()
+    }
+
+    /// What the busiest minute's new requests would be charged.
+    pub fn peak_demand(&self, deployment: &DeploymentRun) -> f64 {
+        let by_bin = self.a_minute(deployment.index, |limiter| limiter.offered_charge);
+        let binned = by_bin.into_iter().fold(0.0, f64::max);
+        if self.width() <= Time::from_secs(10) {
+            return binned;
+        }
+        // Wide bins hide the peak. It is known exactly in real tokens, which convert at the mean rate.
+        let tally = &deployment.metrics.tally;
+        let charge_rate = ratio(tally.counts.charged_tokens, tally.billed.total_tokens());
+        binned.max(deployment.metrics.peaks[2].tokens as f64 * charge_rate.unwrap_or(0.0))
+    }
+
+    /// A limit is for a minute, so less than a minute of load is not scaled up.
+    pub fn mean_demand(&self, deployment: &DeploymentRun) -> f64 {
+        deployment.limiter.offered_charge as f64
+            / (self.metrics.length.as_secs_f64() / 60.0).max(1.0)
+    }
+}
+
+impl DeploymentRun<'_> {
+    /// A limiter's own count has what spillover hid; a client's has what a gateway refused.
+    pub fn refused_by(&self) -> ByCause {
+        let own = self.limiter.refused_by;
+        if own.total() > 0 { own } else { self.metrics.tally.throttled_by }
+    }
+
+    /// TPM or a PTU deployment's drain a minute: the scenario's, or else what the headers said.
+    pub fn token_limit(&self) -> Option<u64> {
+        let reserved = self.info.provisioned.map(|rules| rules.drain_per_minute);
+        let configured = self.info.standard.map(|rules| rules.tpm).or(reserved);
+        configured.or(self.limiter.token_limit).filter(|&limit| limit > 0)
+    }
+
+    /// The requests that it admits within `span`, for spans up to a minute.
+    pub fn requests_allowed(&self, span: Time) -> Option<u64> {
+        let rules = self.info.standard.filter(|rules| rules.rpm < Rpm::MAX)?;
+        let windows = span.as_nanos().div_ceil(rules.rpm_window.as_nanos().max(1));
+        Some(rules.requests_per_window.saturating_mul(windows).min(rules.rpm))
+    }
+
+    /// The share of its charge that was for `max_tokens` that no reply used.
+    pub fn unused_cap_share(&self) -> f64 {
+        let counts = &self.metrics.tally.counts;
+        ratio(counts.unused_cap_tokens, counts.charged_tokens).unwrap_or(0.0)
+    }
+}
+
+/// The run to diagnose: the first, or if that went perfectly, the one that went worst.
+pub fn troubled<'a, 'r>(runs: &'a [StrategyRun<'r>]) -> Option<&'a StrategyRun<'r>> {
+    let first = runs.first()?;
+    let worst = runs.iter().max_by_key(|run| (run.lost(), run.refused()));
+    if first.is_flawless() { worst.filter(|run| !run.is_flawless()) } else { Some(first) }
+}

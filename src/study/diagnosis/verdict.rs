@@ -1,0 +1,260 @@
+//! Puts findings and advice together for a run or a comparison. Both are about the first strategy.
+
+use serde::Serialize;
+use throttlelab_core::wire::Cause;
+
+use super::advice::{Advice, SOLVED, StrategyFigures, advise};
+use super::bottleneck::bottlenecks;
+use super::finding;
+use super::finding::Finding;
+use super::run::{StrategyRun, troubled};
+use crate::run::RunResults;
+use crate::scenario::Check;
+use crate::study::compare::{Compared, Comparison, Interval, Variant, ranking};
+
+/// One seed's difference in on-time share below this is as likely to be chance.
+const NOTABLE_GAIN: f64 = 0.005;
+/// A comparison's first page also holds what the other limiter changes.
+const MOST_CAUSES_IN_COMPARISON: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Diagnosis<'a> {
+    pub status: Status,
+    /// The limit that mattered most, unless all is well.
+    pub cause: Option<Cause>,
+    /// `None` if no request arrived.
+    pub headline: Option<Headline<'a>>,
+    pub findings: Vec<Finding<'a>>,
+    pub advice: Vec<Advice<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Incomplete,
+    TargetsMissed,
+    TargetsMet,
+    NoRequests,
+    NotThrottled,
+    ThrottledButCoping,
+    FewRequestsLost,
+    Throttled,
+    RequestsLost,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Headline<'a> {
+    /// Unless it is the only one.
+    pub strategy: Option<&'a str>,
+    pub on_time: f64,
+    pub remark: Option<Remark<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Remark<'a> {
+    Better { strategy: &'a str, on_time: f64 },
+    NoneMuchBetter,
+    NoneClearlyBetter,
+    NeverThrottled,
+    OnTimeDespite { refused: u64 },
+}
+
+impl<'a> Diagnosis<'a> {
+    /// The status goes by the targets if there are any, or else by how the first strategy fared.
+    fn new(
+        problem: Option<&'a str>,
+        checks: &'a [Check],
+        on_time: Option<f64>,
+        was_refused: bool,
+    ) -> Self {
+        let missed = finding::missed_targets(checks);
+        let status = match on_time {
+            _ if problem.is_some() => Status::Incomplete,
+            _ if missed.is_some() => Status::TargetsMissed,
+            None => Status::NoRequests,
+            _ if !checks.is_empty() => Status::TargetsMet,
+            Some(1.0) if !was_refused => Status::NotThrottled,
+            Some(SOLVED..) if was_refused => Status::ThrottledButCoping,
+            Some(SOLVED..) => Status::FewRequestsLost,
+            Some(_) if was_refused => Status::Throttled,
+            Some(_) => Status::RequestsLost,
+        };
+        let findings =
+            problem.map(|problem| Finding::Incomplete { problem }).into_iter().chain(missed);
+        Self {
+            status,
+            cause: None,
+            headline: None,
+            findings: findings.collect(),
+            advice: Vec::new(),
+        }
+    }
+
+    fn blame(&mut self, cause: Option<Cause>) {
+        let is_moot =
+            matches!(self.status, Status::Incomplete | Status::TargetsMet | Status::NotThrottled);
+        self.cause = cause.filter(|_| !is_moot);
+    }
+
+    pub fn of_run(results: &'a RunResults) -> Self {
+        let runs = StrategyRun::all(&results.setup, &results.strategies);
+        let on_time = runs.first().and_then(|first| first.total.on_time_share());
+        let was_refused = runs.first().is_some_and(|first| first.refused() > 0);
+        let mut this = Self::new(results.problem(), &results.checks, on_time, was_refused);
+        let shard = results.live.as_ref().and_then(|live| live.shard);
+        this.findings.extend(shard.map(|shard| Finding::OneShard { shard }));
+        let switch = switch_in_run(&runs);
+        this.headline = on_time.map(|on_time| headline_of_run(&runs, on_time, switch));
+        match troubled(&runs).map(|run| (run, bottlenecks(run))) {
+            Some((run, limits)) if run.index == 0 => {
+                this.findings.extend(finding::causes(run, &limits));
+                this.findings.extend(finding::losses(run));
+                this.blame(limits.first().map(|limit| limit.cause));
+                this.advice = advise(&results.setup, &runs, &limits, switch);
+            }
+            Some((run, limits)) => {
+                this.findings.push(Finding::FaredWorst {
+                    strategy: run.name,
+                    on_time: run.total.on_time_share(),
+                });
+                this.findings.extend(finding::causes(run, &limits));
+            }
+            None => this.findings.extend(runs.first().and_then(finding::fullest_limit)),
+        }
+        this.findings.extend(finding::other_limiter_fits(results));
+        this
+    }
+
+    /// Shares are means over the seeds, and causes come from the first seed's run.
+    pub fn of_comparison(comparison: &'a Comparison) -> Self {
+        let runs = StrategyRun::all(&comparison.setup, &comparison.first_run);
+        let limiters = comparison.points().next().unwrap_or_default();
+        let firsts = limiters.iter().filter_map(|variant| {
+            let (name, compared) = variant.strategies.first()?;
+            Some((variant, name.as_str(), means(compared)?))
+        });
+        let firsts: Vec<_> = firsts.collect();
+        // The status is that under whichever limiter is worse for the first strategy.
+        let worst = firsts.iter().map(|first| first.2.on_time).reduce(f64::min);
+        let was_refused = firsts.iter().any(|first| first.2.throttled > Some(0.0))
+            || runs.first().is_some_and(|run| run.refused() > 0);
+        let mut this =
+            Self::new(comparison.problem.as_deref(), &comparison.checks, worst, was_refused);
+        let (Some(&(variant, strategy, before)), Some(run)) = (firsts.first(), runs.first()) else {
+            return this;
+        };
+
+        let (switch, has_others) =
+            (switch_in_comparison(variant, before), variant.strategies.len() > 1);
+        let remark = better(switch)
+            .or((has_others && before.on_time < 1.0).then_some(Remark::NoneClearlyBetter));
+        this.headline = Some(Headline {
+            strategy: has_others.then_some(strategy),
+            on_time: before.on_time,
+            remark,
+        });
+        let limits = bottlenecks(run);
+        this.findings
+            .extend(finding::causes(run, &limits).into_iter().take(MOST_CAUSES_IN_COMPARISON));
+        this.findings.extend(firsts[1..].iter().filter_map(
+            |&(under, _, StrategyFigures { on_time, .. })| {
+                Some(Finding::UnderOtherLimiter {
+                    shown: variant.limiter?,
+                    other: under.limiter?,
+                    strategy,
+                    on_time,
+                })
+            },
+        ));
+        if limiters.iter().any(|other| other.best().all(|name| name != variant.leader)) {
+            this.findings.extend(ranking::across_limiters(limiters).map(Finding::Ranking));
+        }
+        this.blame(limits.first().map(|limit| limit.cause));
+        this.advice = advise(&comparison.setup, &runs, &limits, switch);
+        for advice in &mut this.advice {
+            // One run's cost would disagree with the means beside it.
+            if let Advice::RaiseQuota { costs, .. } = advice {
+                *costs = None;
+            }
+        }
+        this
+    }
+}
+
+fn better(switch: Option<Advice>) -> Option<Remark> {
+    match switch? {
+        Advice::SwitchStrategy { strategy, after, only_fewer_refusals: false, .. } => {
+            Some(Remark::Better { strategy, on_time: after.on_time })
+        }
+        _ => None,
+    }
+}
+
+fn headline_of_run<'a>(
+    runs: &[StrategyRun<'a>],
+    on_time: f64,
+    switch: Option<Advice<'a>>,
+) -> Headline<'a> {
+    let (first, has_others) = (&runs[0], runs.len() > 1);
+    let remark = better(switch).or(match first.total.throttled_by.total() {
+        _ if first.is_flawless() => Some(Remark::NeverThrottled),
+        refused @ 1.. if on_time == 1.0 => Some(Remark::OnTimeDespite { refused }),
+        _ => (on_time < 1.0 && has_others).then_some(Remark::NoneMuchBetter),
+    });
+    Headline { strategy: has_others.then_some(first.name), on_time, remark }
+}
+
+/// To the highest share on time, then the fewest 429s, then the earliest, if the gain is notable.
+fn switch_in_run<'a>(runs: &[StrategyRun<'a>]) -> Option<Advice<'a>> {
+    let rank = |run: &StrategyRun| {
+        (-run.total.on_time_share().unwrap_or(0.0), run.total.throttled_by.total())
+    };
+    let (first, best) = (
+        runs.first()?,
+        runs.iter().reduce(|best, run| if rank(run) < rank(best) { run } else { best })?,
+    );
+    let figures = |run: &StrategyRun| {
+        Some(StrategyFigures {
+            on_time: run.total.on_time_share()?,
+            throttled: Some(run.total.throttled_by.total() as f64),
+            latency_p95_ms: run.total.latency.quantile_ms(0.95),
+            cost_usd: run.metrics.cost(),
+        })
+    };
+    let (before, after) = (figures(first)?, figures(best)?);
+    let gains = after.on_time - before.on_time >= NOTABLE_GAIN;
+    let halves_refusals = after.on_time >= SOLVED && rank(best).1 * 2 < rank(first).1;
+    (gains || halves_refusals).then_some(Advice::SwitchStrategy {
+        strategy: best.name,
+        before,
+        after,
+        only_fewer_refusals: !gains,
+        serves_fewer_tokens: best.total.counts.prompt_tokens_served
+            < first.total.counts.prompt_tokens_served,
+        starves: None,
+    })
+}
+
+/// To the leader, if it is clearly ahead of the first strategy.
+fn switch_in_comparison(variant: &Variant, before: StrategyFigures) -> Option<Advice<'_>> {
+    let leader = variant.strategies.get(&variant.leader)?;
+    leader.versus_first.on_time.filter(|gain| gain.is_clear() && gain.mean > 0.0)?;
+    Some(Advice::SwitchStrategy {
+        strategy: &variant.leader,
+        before,
+        after: means(leader)?,
+        only_fewer_refusals: false,
+        serves_fewer_tokens: false,
+        starves: ranking::starved(variant),
+    })
+}
+
+pub fn means(compared: &Compared) -> Option<StrategyFigures> {
+    let (all, mean) = (&compared.intervals, |interval: Option<Interval>| Some(interval?.mean));
+    Some(StrategyFigures {
+        on_time: mean(all.on_time)?,
+        throttled: mean(all.throttled),
+        latency_p95_ms: mean(all.latency_p95_ms),
+        cost_usd: mean(all.cost_usd),
+    })
+}

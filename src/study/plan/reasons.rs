@@ -1,0 +1,105 @@
+//! What a plan rests on, and why a size fails or none can be found.
+
+use serde::{Deserialize, Serialize};
+
+use super::size::Size;
+use crate::scenario::Unit;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Note {
+    /// The smallest `max_tokens` that cuts no reply stands in for one that is not known.
+    AssumedCap {
+        workload: String,
+        cap: u64,
+    },
+    NoCap {
+        workload: String,
+    },
+    CapIrrelevant {
+        up_to: u64,
+    },
+    RelativeTargetSkipped {
+        target: String,
+    },
+    DefaultTarget {
+        target: String,
+    },
+    TargetsHeldPerWorkload,
+    WorkloadsLeftOut {
+        workloads: Vec<String>,
+    },
+    DeploymentsKept {
+        deployments: Vec<String>,
+    },
+    SurvivesLoss,
+    PaceKept,
+    LoadRepeats,
+    NoCachedTokens,
+    PtuLimiterAssumed,
+    PtuOffersAssumed,
+    SharedQuotaAssumed,
+    CostsForOneRun,
+    CostsForWholeMonth,
+    UnknownPrices {
+        model: String,
+        keys: Vec<String>,
+    },
+    #[serde(untagged)]
+    Text(String),
+}
+
+/// A target that a run missed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Miss {
+    pub target: String,
+    pub found: Found,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Found {
+    Figure { name: String, value: Option<f64>, unit: Unit },
+    TooManyRefusals,
+    TooManyRequests,
+}
+
+/// Why no size meets the targets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Obstacle {
+    UnknownModel(MissingFigures),
+    Quota {
+        needed: Size,
+        room: Size,
+    },
+    /// A run misses even with unlimited capacity, and with the `lost` deployment down.
+    NotCapacity {
+        lost: Option<String>,
+        miss: Miss,
+        blocker: Blocker,
+    },
+    LoadVaries,
+    #[serde(untagged)]
+    Text(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Blocker {
+    LongPrompts,
+    ServerErrors,
+    OtherRefusals,
+    /// The share of requests whose generation alone outlasts the deadline.
+    SlowGeneration(f64),
+    RepliesOrClient,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "missing", rename_all = "snake_case")]
+pub enum MissingFigures {
+    #[error("the RPM that comes with TPM is not known for {model}")]
+    Rpm { model: String },
+    #[error("the PTU figures of {model} are not known")]
+    Ptu { model: String },
+}
