@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use throttlelab_core::units::{Setting, Share};
+
 use super::console;
-use super::failure::Failure;
+use super::failure::{Failure, Result};
 use crate::report;
 use crate::run::{Mode, Setup, warnings};
-use crate::scenario::{Override, Scenario, Source};
+use crate::scenario::{Expectation, Override, Scenario, Source};
+use crate::study::baseline::Baseline;
 
 #[derive(Debug, clap::Args)]
 pub struct ScenarioArgs {
@@ -34,13 +37,13 @@ impl Changes {
 }
 
 impl ScenarioArgs {
-    pub fn source(&self) -> Result<Source, Failure> {
+    pub fn source(&self) -> Result<Source> {
         Ok(self.changes.apply_to(Source::from_file(&self.file)?))
     }
 }
 
 /// A scenario that can run in `mode`.
-pub fn load(source: &Source, mode: Mode) -> Result<Scenario, Failure> {
+pub fn load(source: &Source, mode: Mode) -> Result<Scenario> {
     let scenario = source.load()?;
     let fit = match mode {
         Mode::Simulated => scenario.check_simulable(),
@@ -58,7 +61,7 @@ pub fn announce(scenario: &Scenario, mode: Mode) -> Setup {
 }
 
 /// Keeps the named strategies, and those that their expectations measure against.
-pub fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<(), Failure> {
+pub fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<()> {
     if names.is_empty() {
         return Ok(());
     }
@@ -67,13 +70,8 @@ pub fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<()
         let strategy = scenario
             .strategy(name)
             .map_err(|message| Failure::BadInput(format!("--strategy: {message}")))?;
-        kept.extend(
-            strategy
-                .expect
-                .iter()
-                .filter_map(|expectation| expectation.reference_strategy())
-                .map(str::to_owned),
-        );
+        let references = strategy.expect.iter().filter_map(Expectation::reference_strategy);
+        kept.extend(references.map(str::to_owned));
     }
     scenario.strategies.retain(|strategy| kept.contains(&strategy.name));
     for reference_strategy in
@@ -110,14 +108,47 @@ pub fn command_line() -> String {
 }
 
 /// Flags that stand for settings under `parent`, so that the scenario's own checks apply to them.
-pub fn overrides(
-    parent: &str,
-    flags: &[(&str, &Option<String>)],
-) -> Result<Vec<Override>, Failure> {
+pub fn overrides(parent: &str, flags: &[(&str, &Option<String>)]) -> Result<Vec<Override>> {
     let given = flags.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
     let quoted = |text: &str| serde_json::Value::from(text).to_string();
-    given
-        .map(|(key, text)| Override::new(&format!("{parent}.{key}"), &quoted(text)))
-        .collect::<Result<_, _>>()
-        .map_err(Failure::BadInput)
+    let each = given.map(|(key, text)| Override::new(&format!("{parent}.{key}"), &quoted(text)));
+    each.collect::<Result<_, _>>().map_err(Failure::BadInput)
+}
+
+#[derive(Debug, clap::Args)]
+pub struct BaselineArgs {
+    /// Fail if a figure is worse than in this summary.json, from an earlier run of the same load
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// How much worse a figure may get: points for a share, else a part of its value
+    #[arg(long, value_name = "SHARE", default_value = "2%", requires = "baseline", value_parser = Share::parse)]
+    tolerance: Share,
+}
+
+impl BaselineArgs {
+    /// Open it before the work, so that a wrong baseline costs nothing. `seeds` is for `compare`.
+    pub fn open(
+        &self,
+        scenario: &Scenario,
+        mode: Mode,
+        seeds: Option<u64>,
+    ) -> Result<Option<Baseline>> {
+        let Some(path) = &self.baseline else { return Ok(None) };
+        let setup = Setup::new(scenario, mode, String::new(), Vec::new());
+        let baseline = Baseline::open(path, self.tolerance.get(), &setup, seeds)?;
+        let names = scenario.strategies.iter().map(|strategy| strategy.name.as_str());
+        let new: Vec<&str> = names.filter(|name| !baseline.has_strategy(name)).collect();
+        if new.len() == scenario.strategies.len() {
+            return Err(Failure::BadInput(format!(
+                "the baseline has none of this run's strategies ({}); keep their names, or make a new baseline",
+                new.join(", ")
+            )));
+        }
+        for name in new {
+            console::warn(&format!(
+                "strategy `{name}` is not in the baseline, so it is not judged against it"
+            ));
+        }
+        Ok(Some(baseline))
+    }
 }

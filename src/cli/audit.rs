@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use throttlelab_core::units::Factor;
 
 use super::args::ScenarioArgs;
-use super::failure::{Failure, INTERRUPTED, Success};
+use super::failure::{Failure, INTERRUPTED, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::output::OutputArgs;
 use super::{args, console, interrupt, serve};
@@ -50,7 +50,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn variables(&self) -> Result<Vec<(String, String)>, Failure> {
+    fn variables(&self) -> Result<Vec<(String, String)>> {
         let split = |text: &String| {
             let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty())?;
             Some((name.to_owned(), value.to_owned()))
@@ -63,13 +63,10 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
-    let flags = [
-        ("refuse", &args.refuse),
-        ("hint", &args.hint),
-        ("refuse_as", &args.refuse_as),
-        ("timeout", &args.timeout),
-    ];
+pub fn run(args: &Args) -> Result<Success> {
+    let Args { refuse, hint, refuse_as, timeout, .. } = args;
+    let flags =
+        [("refuse", refuse), ("hint", hint), ("refuse_as", refuse_as), ("timeout", timeout)];
     let source = args.scenario.source()?.with(args::overrides("audit", &flags)?);
     let scenario = source.load()?;
     for problem in &scenario.audit.unjudged {
@@ -79,12 +76,8 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
         }
         console::warn(&problem.message);
     }
-    let options = AuditOptions {
-        command: &args.command,
-        env: &args.variables()?,
-        speed: args.speed.get(),
-        tls: args.tls,
-    };
+    let (env, speed) = (&args.variables()?, args.speed.get());
+    let options = AuditOptions { command: &args.command, env, speed, tls: args.tls };
     let runtime = interrupt::runtime()?;
     let interrupted = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);
     let folder = args.output.folder(&scenario.name)?;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::args::ScenarioArgs;
-use super::failure::{Failure, Success};
+use super::failure::{Result, Success};
 use super::{args, console};
 use crate::report;
 use crate::run::Mode;
@@ -20,7 +20,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let source = args.scenario.source()?;
     let scenario = source.load()?;
     let mut setup = args::announce(&scenario, Mode::Simulated);
@@ -28,7 +28,7 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
     if let Err(problem) = scenario.check_simulable() {
         let warning = format!("this cannot run in virtual time: {}", source.explain(&problem));
         console::warn(&warning);
-        setup.warnings.push(Warning::Text(warning));
+        setup.warnings.push(Warning::Text { text: warning });
     }
     if args.json {
         let warnings: Vec<String> = setup.warnings.iter().map(report::warning).collect();

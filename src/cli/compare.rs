@@ -1,8 +1,7 @@
 //! `throttlelab compare`.
 
-use super::args::ScenarioArgs;
-use super::baseline::BaselineArgs;
-use super::failure::{Failure, Success};
+use super::args::{BaselineArgs, ScenarioArgs};
+use super::failure::{Failure, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::live::LiveArgs;
 use super::output::OutputArgs;
@@ -37,7 +36,7 @@ pub struct Args {
     live: LiveArgs,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let source = args.scenario.source()?;
     if args.live.live {
         let mut scenario = args::load(&source, Mode::Live)?;

@@ -7,7 +7,7 @@ use anstyle::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use super::failure::Failure;
+use super::failure::{Failure, Result};
 use crate::report::terminal::{BAD, CAUTION};
 use crate::report::text::printable;
 use crate::report::{Section, terminal};
@@ -23,7 +23,7 @@ pub fn width() -> usize {
 }
 
 /// A reader that has gone away is no failure: the exit code still tells the result.
-pub fn print(text: &str) -> Result<(), Failure> {
+pub fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -33,7 +33,7 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
-pub fn print_sections(sections: &[Section]) -> Result<(), Failure> {
+pub fn print_sections(sections: &[Section]) -> Result<()> {
     print(&terminal::sections(sections, width()))
 }
 
@@ -41,7 +41,7 @@ pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("results have only text keys") + "\n"
 }
 
-pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
+pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&to_json(value))
 }
 

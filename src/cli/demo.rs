@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use throttlelab_mock::http::{Server, steady_traffic};
 
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::output::{OutputArgs, save_results};
 use super::{args, console, interrupt, run};
@@ -44,11 +44,11 @@ pub struct Args {
     output: OutputArgs,
 }
 
-fn source(name: &str) -> Result<Source, Failure> {
+fn source(name: &str) -> Result<Source> {
     Ok(bundled::find(name).map_err(Failure::BadInput)?.source())
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     match (args.name.as_deref(), args.watch) {
         (None, true) => show_live(&Source::from_text(STORY, WATCHED), args.port),
         (Some(name), true) => show_live(&source(name)?, args.port),
@@ -58,12 +58,12 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
     Ok(Success::Fine)
 }
 
-fn run_bundled(source: &Source, output: &OutputArgs) -> Result<(), Failure> {
+fn run_bundled(source: &Source, output: &OutputArgs) -> Result<()> {
     let (folder, results) = run::simulate(&args::load(source, Mode::Simulated)?, output, false)?;
     output.publish(folder, &results)
 }
 
-fn tell_story(output: &OutputArgs) -> Result<(), Failure> {
+fn tell_story(output: &OutputArgs) -> Result<()> {
     let source = source(STORY)?;
     let scenario = args::load(&source, Mode::Simulated)?;
     interrupt::listen(OnInterrupt::Exit)?;
@@ -85,7 +85,7 @@ fn tell_story(output: &OutputArgs) -> Result<(), Failure> {
     output.show(folder, &comparison, &terminal::sections(&story, console::width().min(STORY_WIDTH)))
 }
 
-fn show_live(source: &Source, port: Option<u16>) -> Result<(), Failure> {
+fn show_live(source: &Source, port: Option<u16>) -> Result<()> {
     let scenario = source.load()?;
     let runtime = interrupt::runtime()?;
     let stop_requested = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use throttlelab_mock::service::Tpm;
 
 use super::console;
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use crate::report;
 use crate::study::explain::explain;
 
@@ -28,7 +28,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     // The argument is not repeated: it may be the pasted text itself, with a key in it.
     let bytes = read(&args.file).map_err(|error| {
         Failure::BadInput(format!(

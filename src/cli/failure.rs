@@ -26,6 +26,8 @@ impl Success {
     }
 }
 
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{0}")]

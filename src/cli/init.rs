@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::console;
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use crate::report::Section;
 use crate::scenario::bundled;
 use crate::scenario::bundled::{BUNDLED, ESTATE, ESTATE_LOG};
@@ -25,18 +25,15 @@ pub struct Args {
     list: bool,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     if args.list {
         let about = BUNDLED.iter().chain([ESTATE]).map(|it| format!("{}: {}", it.name, it.about()));
         console::print_sections(&[Section::new("").list(about)])?;
         return Ok(Success::Fine);
     }
     let is_estate = args.template == ESTATE.name;
-    let template = if is_estate {
-        ESTATE
-    } else {
-        bundled::find(&args.template).map_err(Failure::BadInput)?
-    };
+    let found = if is_estate { Ok(ESTATE) } else { bundled::find(&args.template) };
+    let template = found.map_err(Failure::BadInput)?;
     if args.out.as_os_str() == "-" {
         console::print(template.text)?;
         return Ok(Success::Fine);
@@ -51,7 +48,7 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
     Ok(Success::Fine)
 }
 
-fn create(path: &Path, text: &str) -> Result<(), Failure> {
+fn create(path: &Path, text: &str) -> Result<()> {
     File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
         let path = path.display();
         Failure::BadInput(match error.kind() {

@@ -6,7 +6,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use super::console;
-use super::failure::{Failure, INTERRUPTED};
+use super::failure::{Failure, INTERRUPTED, Result};
 use crate::store::discard_unfinished;
 
 /// What the first interrupt does. The next always discards unfinished output and exits.
@@ -23,12 +23,12 @@ fn cannot_start(error: io::Error) -> Failure {
     Failure::Incomplete(format!("cannot start: {error}"))
 }
 
-pub fn runtime() -> Result<Runtime, Failure> {
+pub fn runtime() -> Result<Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)
 }
 
 /// Interrupts are caught from this call on. The value turns true at the first.
-pub fn listen(first: OnInterrupt) -> Result<watch::Receiver<bool>, Failure> {
+pub fn listen(first: OnInterrupt) -> Result<watch::Receiver<bool>> {
     let runtime = runtime()?;
     let context = runtime.enter();
     #[cfg(unix)]

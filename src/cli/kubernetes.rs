@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use throttlelab_core::units::{Count, Time};
 
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use super::live::consent;
 use super::{args, console};
 use crate::run::Mode;
@@ -49,7 +49,7 @@ pub struct Args {
     start_at: Option<Timestamp>,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let source = Source::from_file(&args.file)?;
     let scenario = args::load(&source, Mode::Live)?;
     let bytes = std::fs::read(&args.file).map_err(|error| Failure::BadInput(error.to_string()))?;

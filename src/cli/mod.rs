@@ -2,7 +2,6 @@
 
 mod args;
 mod audit;
-mod baseline;
 mod check;
 mod compare;
 mod console;
@@ -23,7 +22,7 @@ mod serve;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use failure::{Failure, Success};
+use failure::{Failure, Result, Success};
 
 /// Load testing, capacity planning and retry testing for Azure OpenAI rate limits.
 ///
@@ -73,7 +72,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn dispatch(command: Command) -> Result<Success, Failure> {
+fn dispatch(command: Command) -> Result<Success> {
     match command {
         Command::Demo(args) => demo::run(&args),
         Command::Init(args) => init::run(&args),
@@ -92,13 +91,8 @@ fn dispatch(command: Command) -> Result<Success, Failure> {
             Ok(Success::Fine)
         }
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut Cli::command(),
-                env!("CARGO_PKG_NAME"),
-                &mut script,
-            );
+            let (mut script, name) = (Vec::new(), env!("CARGO_PKG_NAME"));
+            clap_complete::generate(shell, &mut Cli::command(), name, &mut script);
             console::print(&String::from_utf8_lossy(&script))?;
             Ok(Success::Fine)
         }

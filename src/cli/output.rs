@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::failure::Result;
 use super::{Failure, console};
 use crate::report;
 use crate::report::{Document, Format, Report, terminal};
@@ -25,23 +26,19 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     /// Open it before the work, so that a bad folder costs nothing.
-    pub fn folder(&self, scenario_name: &str) -> Result<OutputFolder, Failure> {
+    pub fn folder(&self, scenario_name: &str) -> Result<OutputFolder> {
         OutputFolder::create(self.out.as_deref(), scenario_name, self.force)
             .map_err(|error| Failure::BadInput(error.to_string()))
     }
 
     /// Saves the results with their reports, then prints the summary or the terminal's report.
-    pub fn publish(&self, folder: OutputFolder, results: &impl Report) -> Result<(), Failure> {
+    pub fn publish(&self, folder: OutputFolder, results: &impl Report) -> Result<()> {
         save_results(&folder, "", results)?;
         self.publish_reports(folder, results)
     }
 
     /// The same for results that are in the folder already.
-    pub fn publish_reports(
-        &self,
-        folder: OutputFolder,
-        results: &impl Report,
-    ) -> Result<(), Failure> {
+    pub fn publish_reports(&self, folder: OutputFolder, results: &impl Report) -> Result<()> {
         let document = self.save_reports(&folder, "", results)?;
         self.show(folder, results, &terminal::render(&document, console::width()))
     }
@@ -52,7 +49,7 @@ impl OutputArgs {
         folder: &OutputFolder,
         prefix: &str,
         results: &impl Report,
-    ) -> Result<Document, Failure> {
+    ) -> Result<Document> {
         let document = results.document();
         for (name, contents) in report::files(results, &document, &self.format) {
             folder.write(&format!("{prefix}{name}"), &contents)?;
@@ -61,12 +58,7 @@ impl OutputArgs {
     }
 
     /// Commits the folder, then prints the summary or `text`.
-    pub fn show(
-        &self,
-        folder: OutputFolder,
-        results: &impl Report,
-        text: &str,
-    ) -> Result<(), Failure> {
+    pub fn show(&self, folder: OutputFolder, results: &impl Report, text: &str) -> Result<()> {
         let path = folder.commit()?;
         if self.json { console::print_json(&results.summary()) } else { console::print(text) }?;
         console::note(&format!("\nThe report is {}", path.join(REPORT_FILE).display()));
@@ -74,11 +66,7 @@ impl OutputArgs {
     }
 }
 
-pub fn save_results<R: Report>(
-    folder: &OutputFolder,
-    prefix: &str,
-    results: &R,
-) -> Result<(), Failure> {
+pub fn save_results<R: Report>(folder: &OutputFolder, prefix: &str, results: &R) -> Result<()> {
     folder.write(&format!("{prefix}{RESULTS_FILE}"), &SavedFile::encode(R::KIND, results))?;
     Ok(folder.write(&format!("{prefix}{SUMMARY_FILE}"), &console::to_json(&results.summary()))?)
 }

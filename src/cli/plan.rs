@@ -6,15 +6,14 @@ use serde_json::{Value, json};
 use throttlelab_core::units::{Count, Rate, Share, Time};
 
 use super::args::Changes;
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::output::OutputArgs;
 use super::{args, console, interrupt};
 use crate::report::warning;
 use crate::run::warnings::{Warning, about_trace};
 use crate::run::{Mode, Setup};
-use crate::scenario::plan::{ActiveHours, ConfirmingSeeds};
-use crate::scenario::{Override, Source, Tokens};
+use crate::scenario::{ActiveHours, ConfirmingSeeds, Override, Source, Tokens};
 use crate::study::plan;
 use crate::study::plan::{PlanOptions, PlanResults};
 
@@ -121,7 +120,7 @@ impl Quick {
         self.tpm.is_some() || self.ptu.flatten().is_some()
     }
 
-    fn scenario(&self, strategies: &[String]) -> Result<Value, Failure> {
+    fn scenario(&self, strategies: &[String]) -> Result<Value> {
         let model = self.model.as_deref().unwrap_or_default();
         let facts = throttlelab_mock::catalog::Catalog::bundled().model(model, None);
         let embeds = facts.is_some_and(|facts| facts.embedding_dimensions.is_some());
@@ -167,7 +166,7 @@ impl Quick {
 }
 
 impl Args {
-    fn source(&self) -> Result<Source, Failure> {
+    fn source(&self) -> Result<Source> {
         let source = match &self.file {
             Some(file) => Source::from_file(file)?,
             None if self.max_load && !self.quick.has_size() => {
@@ -191,7 +190,7 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let source = args.source()?;
     let mut scenario = source.load()?;
     if !args.strategy.is_empty() {
@@ -207,12 +206,9 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
     warnings.iter().for_each(|it| console::warn(&warning(it)));
 
     let from_flags = args.file.is_none();
-    let options = PlanOptions {
-        max_load: args.max_load,
-        size_only: args.size_only,
-        from_flags,
-        size_is_placeholder: from_flags && !args.quick.has_size(),
-    };
+    let Args { max_load, size_only, .. } = *args;
+    let size_is_placeholder = from_flags && !args.quick.has_size();
+    let options = PlanOptions { max_load, size_only, from_flags, size_is_placeholder };
     let bar = console::progress(1, "planning");
     let show = |done, parts| {
         bar.set_length(parts);

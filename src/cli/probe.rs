@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::args::ScenarioArgs;
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::live::{LiveArgs, consent};
 use super::{console, interrupt};
@@ -33,7 +33,7 @@ pub struct Args {
     live: LiveArgs,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     if !args.live.live && args.from.is_empty() {
         let fix =
             "add --live to send requests to the deployment, or --from DIR to fit saved results";

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use super::output::OutputArgs;
 use crate::report::Report;
 use crate::run::saved::{is_unfinished, load};
@@ -26,7 +26,7 @@ pub struct Args {
     output: OutputArgs,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let folder = &args.folders[0];
     if args.folders.len() > 1 || is_unfinished(folder) {
         return assemble(args);
@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
 }
 
 /// Makes the results that no command has made yet: of merged shards, or of a run that was killed.
-fn assemble(args: &Args) -> Result<Success, Failure> {
+fn assemble(args: &Args) -> Result<Success> {
     let (output, results) = (&args.output, load(&args.folders)?);
     let is_source = |out: &Path| args.folders.iter().any(|folder| is_same(folder, out));
     match &args.folders[..] {
@@ -74,11 +74,7 @@ fn is_same(one: &Path, other: &Path) -> bool {
 }
 
 /// Missed expectations were the original command's to signal, so this one succeeds.
-fn rebuild(
-    output: &OutputArgs,
-    saved: &SavedFile,
-    results: &impl Report,
-) -> Result<Success, Failure> {
+fn rebuild(output: &OutputArgs, saved: &SavedFile, results: &impl Report) -> Result<Success> {
     let home = saved.path().parent().filter(|home| home.is_dir()).unwrap_or(Path::new("."));
     if output.out.as_deref().is_none_or(|out| is_same(out, home)) {
         output.publish_reports(OutputFolder::create(Some(home), "", true)?, results)?;

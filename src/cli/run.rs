@@ -1,8 +1,7 @@
 //! `throttlelab run`.
 
-use super::args::ScenarioArgs;
-use super::baseline::BaselineArgs;
-use super::failure::{Failure, Success};
+use super::args::{BaselineArgs, ScenarioArgs};
+use super::failure::{Result, Success};
 use super::interrupt::OnInterrupt;
 use super::live::{LiveArgs, ShardArgs};
 use super::output::OutputArgs;
@@ -37,7 +36,7 @@ pub struct Args {
     shards: ShardArgs,
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let mode = if args.live.live { Mode::Live } else { Mode::Simulated };
     let mut scenario = args::load(&args.scenario.source()?, mode)?;
     args::select_strategies(&mut scenario, &args.strategy)?;
@@ -58,7 +57,7 @@ pub fn simulate(
     scenario: &Scenario,
     output: &OutputArgs,
     keeps_records: bool,
-) -> Result<(OutputFolder, RunResults), Failure> {
+) -> Result<(OutputFolder, RunResults)> {
     interrupt::listen(OnInterrupt::Exit)?;
     let folder = output.folder(&scenario.name)?;
     let setup = args::announce(scenario, Mode::Simulated);

@@ -9,7 +9,7 @@ use throttlelab_core::units::Factor;
 use throttlelab_mock::http::{Server, StartError};
 
 use super::args::{Changes, overrides};
-use super::failure::{Failure, Success};
+use super::failure::{Failure, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::{console, interrupt};
 use crate::report;
@@ -83,7 +83,7 @@ fn address(text: &str) -> Result<IpAddr, String> {
 }
 
 impl Args {
-    fn source(&self) -> Result<Source, Failure> {
+    fn source(&self) -> Result<Source> {
         if let Some(file) = &self.file {
             return Ok(self.changes.apply_to(Source::from_file(file)?));
         }
@@ -100,7 +100,7 @@ impl Args {
 }
 
 /// The name is not repeated in the error, in case it is the key itself.
-fn key_in(flag: &str, variable: &str) -> Result<String, Failure> {
+fn key_in(flag: &str, variable: &str) -> Result<String> {
     let key = std::env::var(variable).unwrap_or_default().trim().to_owned();
     if key.is_empty() {
         return Err(Failure::BadInput(format!(
@@ -110,7 +110,7 @@ fn key_in(flag: &str, variable: &str) -> Result<String, Failure> {
     Ok(key)
 }
 
-pub fn run(args: &Args) -> Result<Success, Failure> {
+pub fn run(args: &Args) -> Result<Success> {
     let scenario = args.source()?.load()?;
     let runtime = interrupt::runtime()?;
     let stop_requested = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);
@@ -166,7 +166,7 @@ pub fn run(args: &Args) -> Result<Success, Failure> {
 }
 
 /// Replaces only what could be an earlier start's certificate.
-fn write_certificate(args: &Args, pem: &str) -> Result<(), Failure> {
+fn write_certificate(args: &Args, pem: &str) -> Result<()> {
     let path = args.cert_out.display();
     let earlier = std::fs::read(&args.cert_out).unwrap_or_default();
     let text = String::from_utf8_lossy(&earlier);

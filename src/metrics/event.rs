@@ -5,7 +5,7 @@ use throttlelab_core::wire::{Cause, Outcome, RateHeaders, Usage};
 use throttlelab_mock::service::{Attempt, Charge, Rules};
 
 /// How one attempt went. Times count from the start of the run.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Default)]
 pub struct AttemptEnd {
     pub outcome: Outcome,
     pub headers: RateHeaders,
@@ -23,17 +23,7 @@ pub struct AttemptEnd {
 impl AttemptEnd {
     /// With no headers, output or charge.
     pub fn new(outcome: Outcome, deployment: usize, sent: Time) -> Self {
-        let (headers, usage, charge) = Default::default();
-        Self {
-            outcome,
-            headers,
-            deployment,
-            spilled: false,
-            sent,
-            first_token: None,
-            usage,
-            charge,
-        }
+        Self { outcome, deployment, sent, ..Self::default() }
     }
 
     /// No real reply states its charge, so it is taken from the scenario's limiter.

@@ -31,17 +31,13 @@ impl Durations {
         self.least = if self.histogram.is_some() { self.least.min(micros) } else { micros };
         self.greatest = self.greatest.max(micros);
         self.sum = self.sum.saturating_add(micros);
-        self.histogram
-            .get_or_insert_with(empty_histogram)
-            .record(micros)
-            .expect("it grows to hold any time");
+        let histogram = self.histogram.get_or_insert_with(empty_histogram);
+        histogram.record(micros).expect("it grows to hold any time");
     }
 
     pub fn merge(&mut self, other: &Self) {
         let Some(theirs) = &other.histogram else { return };
-        let Some(ours) = &mut self.histogram else {
-            return self.clone_from(other);
-        };
+        let Some(ours) = &mut self.histogram else { return self.clone_from(other) };
         ours.add(theirs).expect("it grows to hold any time");
         self.sum = self.sum.saturating_add(other.sum);
         self.least = self.least.min(other.least);
@@ -102,12 +98,8 @@ impl From<Durations> for SavedDurations {
                 .expect("writing to memory succeeds");
             STANDARD.encode(bytes)
         };
-        Self {
-            hdr: durations.histogram.map(encode),
-            sum_us: durations.sum,
-            min_us: durations.least,
-            max_us: durations.greatest,
-        }
+        let Durations { histogram, sum, least, greatest } = durations;
+        Self { hdr: histogram.map(encode), sum_us: sum, min_us: least, max_us: greatest }
     }
 }
 

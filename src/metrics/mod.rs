@@ -6,7 +6,6 @@
 mod event;
 mod figure;
 mod histogram;
-mod peaks;
 mod record;
 mod recorder;
 mod summary;
@@ -17,8 +16,7 @@ pub use event::{AttemptEnd, Fate, Observation, RequestEnd, TaskEnd};
 pub use figure::{Amount, Entry, FigureGroup, FigureKind, Mean, Sampled};
 pub use histogram::Durations;
 use indexmap::IndexMap;
-pub use peaks::{PEAK_SPANS, Peak};
-pub use record::{AttemptRecord, RecordWriter, RecordedEnding};
+pub use record::{AttemptRecord, RecordWriter};
 pub use recorder::{Recorder, RunObserver};
 use serde::{Deserialize, Serialize};
 pub use summary::{AuditFigures, Figures, SizeClass, Summary};
@@ -26,7 +24,7 @@ pub use tally::{Counts, MOST_ATTEMPTS_SHOWN, Tally, ratio};
 use throttlelab_core::units::Time;
 use throttlelab_mock::catalog::{HOURS_PER_MONTH, Model};
 use throttlelab_mock::service::{Capacity, DeploymentSettings};
-pub use timeline::{Bin, LimiterBin, Timeline};
+pub use timeline::{Bin, LimiterBin, PEAK_SPANS, Peak, Timeline, deepest_queue};
 
 /// Everything measured for one strategy in one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,11 +66,8 @@ impl Billing {
     pub fn of(deployment: &DeploymentSettings) -> Self {
         match &deployment.capacity {
             Capacity::Provisioned(provisioned) => {
-                let monthly = deployment
-                    .model
-                    .ptu_month_price
-                    .map(|price| price.get() * provisioned.ptu.get() as f64);
-                Self::Reserved { usd_per_hour: monthly.map(|usd| usd / HOURS_PER_MONTH) }
+                let (price, ptu) = (deployment.model.ptu_month_price, provisioned.ptu.get() as f64);
+                Self::Reserved { usd_per_hour: price.map(|usd| usd.get() * ptu / HOURS_PER_MONTH) }
             }
             Capacity::Standard(_) | Capacity::Unlimited => {
                 Self::ByToken(Box::new(deployment.model.clone()))

@@ -2,12 +2,12 @@
 
 use indexmap::IndexMap;
 use throttlelab_core::units::Time;
-use throttlelab_core::wire::Allowance;
-use throttlelab_mock::service::{Attempt, DeploymentSettings, Outcome, Rules, Visit};
+use throttlelab_core::wire::{Allowance, RateHeaders};
+use throttlelab_mock::service::{Attempt, DeploymentSettings, Gauge, Outcome, Rules, Visit};
 
 use super::event::{AttemptEnd, RequestEnd, TaskEnd};
-use super::peaks::PeakFinder;
-use super::{Billing, DeploymentMetrics, Durations, Metrics, Tally};
+use super::timeline::PeakFinder;
+use super::{Billing, DeploymentMetrics, Metrics, Tally};
 
 /// Hears what happens in a run, as it happens.
 pub trait RunObserver {
@@ -64,20 +64,16 @@ impl Recorder {
     ) -> Self {
         let workloads: IndexMap<_, _> =
             workloads.map(|name| (name.to_owned(), Tally::default())).collect();
-        let entry = |deployment: &DeploymentSettings| {
+        let entry = |own: &DeploymentSettings| {
             (
-                deployment.name.clone(),
-                DeploymentMetrics { billing: Billing::of(deployment), ..Default::default() },
+                own.name.clone(),
+                DeploymentMetrics { billing: Billing::of(own), ..Default::default() },
             )
         };
+        let by_name = deployments.iter().map(entry).collect();
         Self {
             answered_by: vec![DeploymentsSeen::None; workloads.len()],
-            metrics: Metrics {
-                length,
-                workloads,
-                deployments: deployments.iter().map(entry).collect(),
-                ..Metrics::default()
-            },
+            metrics: Metrics { length, workloads, deployments: by_name, ..Metrics::default() },
             rules: deployments.iter().map(DeploymentSettings::rules).collect(),
             addressed_to: DeploymentsSeen::None,
             overall_peaks: PeakFinder::new(),
@@ -111,13 +107,9 @@ impl Recorder {
 
     /// Adds all of a workload's requests and attempts so far to a deployment.
     fn credit(&mut self, workload: usize, deployment: usize) {
-        let without_tasks = Tally {
-            tasks_failed: 0,
-            task_tokens_wasted: 0,
-            task_time: Durations::default(),
-            ..self.metrics.workloads[workload].clone()
-        };
-        self.metrics.deployments[deployment].tally.merge(&without_tasks);
+        let mut tally = self.metrics.workloads[workload].clone();
+        (tally.tasks_failed, tally.task_tokens_wasted, tally.task_time) = Default::default();
+        self.metrics.deployments[deployment].tally.merge(&tally);
     }
 
     fn tally(&mut self, workload: usize, deployment: usize, add: impl Fn(&mut Tally)) {
@@ -136,11 +128,8 @@ impl Recorder {
 
     /// What a real limiter did, as far as a reply's headers tell.
     pub fn visit_from_headers(&mut self, end: &AttemptEnd) {
-        let level = |allowance: Allowance| {
-            Some(
-                1.0 - allowance.remaining? as f32
-                    / allowance.limit.filter(|&limit| limit > 0)? as f32,
-            )
+        let level = |Allowance { limit, remaining, .. }| {
+            Some(1.0 - remaining? as f32 / limit.filter(|&limit| limit > 0)? as f32)
         };
         let bin = self.metrics.timeline.bin(end.sent).limiter(end.deployment);
         match end.outcome.cause() {
@@ -148,11 +137,8 @@ impl Recorder {
             None => bin.admitted += u64::from(end.outcome.was_admitted()),
         }
         bin.charged_tokens += end.charge.tokens;
-        bin.see(
-            end.headers.utilization.or(level(end.headers.tokens)),
-            level(end.headers.requests),
-            end.headers.tokens.limit,
-        );
+        let RateHeaders { tokens, requests, utilization, .. } = end.headers;
+        bin.see(utilization.or(level(tokens)), level(requests), tokens.limit);
     }
 }
 
@@ -192,11 +178,8 @@ impl RunObserver for Recorder {
             }
         }
         bin.charged_tokens += visit.charged_tokens;
-        bin.see(
-            Some(visit.gauge.tokens as f32),
-            Some(visit.gauge.requests as f32),
-            Some(visit.gauge.token_limit),
-        );
+        let Gauge { tokens, requests, token_limit } = visit.gauge;
+        bin.see(Some(tokens as f32), Some(requests as f32), Some(token_limit));
     }
 
     fn attempt(&mut self, now: Time, workload: usize, shape: &Attempt, end: &AttemptEnd) {

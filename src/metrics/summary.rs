@@ -117,14 +117,10 @@ impl<N: Amount> Figures<N> {
             (|total| N::per_run(total, runs), |times| Percentiles::new(times, runs));
         let size_class = |(bits, &requests): (usize, &u64)| {
             let on_time = ratio(tally.on_time_by_size.get(bits).copied().unwrap_or(0), requests)?;
-            let above = 1u64.checked_shl(bits as u32)?;
-            Some(SizeClass {
-                min_tokens: above / 2,
-                max_tokens: above - 1,
-                requests: each(requests),
-                on_time,
-            })
+            let (above, requests) = (1u64.checked_shl(bits as u32)?, each(requests));
+            Some(SizeClass { min_tokens: above / 2, max_tokens: above - 1, requests, on_time })
         };
+        let size_classes = tally.requests_by_size.iter().enumerate().filter_map(size_class);
         Self {
             on_time: tally.on_time_share(),
             counts: counts.map(each),
@@ -149,12 +145,7 @@ impl<N: Amount> Figures<N> {
             retry_hint_ms: times(&tally.retry_hint),
             finished_ms: (counts.requests > 0).then(|| tally.last_end.as_micros() as f64 / 1000.0),
             attempts_per_request: tally.attempts_per_request.iter().copied().map(each).collect(),
-            by_prompt_size: tally
-                .requests_by_size
-                .iter()
-                .enumerate()
-                .filter_map(size_class)
-                .collect(),
+            by_prompt_size: size_classes.collect(),
             tasks: TaskFigures {
                 started: each(tally.task_time.count() + tally.tasks_failed),
                 completed: each(tally.task_time.count()),

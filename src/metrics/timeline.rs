@@ -1,8 +1,12 @@
-//! Counts over time, in a bounded number of bins that widen as a run grows.
+//! Counts over time in bounded memory: bins that widen as a run grows, and the most that arrived in
+//! the spans that limiters count over.
 
 use serde::{Deserialize, Serialize};
+use throttlelab_core::counter::SlidingSum;
 use throttlelab_core::units::{Events, Time};
 use throttlelab_core::wire::ByCause;
+
+use super::figure::figures;
 
 const MOST_BINS: usize = 600;
 /// In milliseconds. Each divides the next, and a minute or an hour where it is shorter, so bins
@@ -58,6 +62,10 @@ pub struct LimiterBin {
     pub request_level: Option<f32>,
     /// The lowest tokens a minute seen.
     pub token_limit: Option<u64>,
+}
+
+pub fn deepest_queue(bins: &[Bin]) -> u64 {
+    bins.iter().map(|bin| bin.queue_depth).max().unwrap_or(0)
 }
 
 fn events<'de, D: serde::Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
@@ -143,16 +151,10 @@ impl Timeline {
 
     /// Goes to the next width.
     pub fn widen(&mut self) {
-        let wider = WIDTHS
-            .into_iter()
-            .map(Time::from_millis)
-            .find(|&width| width > self.width)
-            .unwrap_or(self.width * 2);
+        let mut widths = WIDTHS.into_iter().map(Time::from_millis);
+        let wider = widths.find(|&width| width > self.width).unwrap_or(self.width * 2);
         let join = |bins: &[Bin]| {
-            let mut joined = Bin {
-                queue_depth: bins.iter().map(|bin| bin.queue_depth).max().unwrap_or(0),
-                ..Bin::default()
-            };
+            let mut joined = Bin { queue_depth: deepest_queue(bins), ..Bin::default() };
             bins.iter().for_each(|bin| joined.add_counts(bin));
             joined
         };
@@ -179,7 +181,7 @@ impl Timeline {
     }
 
     pub fn deepest_queue(&self) -> u64 {
-        self.bins.iter().map(|bin| bin.queue_depth).max().unwrap_or(0)
+        deepest_queue(&self.bins)
     }
 
     /// One deployment's limiter over the whole run.
@@ -190,5 +192,41 @@ impl Timeline {
             .filter_map(|bin| bin.limiters.get(deployment))
             .for_each(|bin| total.merge(bin));
         total
+    }
+}
+
+pub const PEAK_SPANS: [Time; 3] = [Time::SECOND, Time::from_secs(10), Time::MINUTE];
+
+figures! {
+    /// The two maxima may come from different moments.
+    #[derive(Copy, derive_more::Add, derive_more::Sub)]
+    Peak<N> {
+        requests: N => Level,
+        /// Prompt and output.
+        tokens: N => Level,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct PeakFinder {
+    recent: [SlidingSum<Peak>; 3],
+    pub peaks: [Peak; 3],
+}
+
+impl PeakFinder {
+    pub fn new() -> Self {
+        Self { recent: PEAK_SPANS.map(SlidingSum::new), peaks: Default::default() }
+    }
+
+    pub fn record(&mut self, at: Time, tokens: u64) {
+        for (recent, peak) in self.recent.iter_mut().zip(&mut self.peaks) {
+            recent.advance(at);
+            recent.add(at, Peak { requests: 1, tokens });
+            let now = recent.total();
+            *peak = Peak {
+                requests: peak.requests.max(now.requests),
+                tokens: peak.tokens.max(now.tokens),
+            };
+        }
     }
 }

@@ -10,12 +10,8 @@ use crate::scenario::Check;
 impl From<&Check> for TestResult {
     fn from(check: &Check) -> Self {
         let show = |value| in_unit(value, check.unit);
-        let baseline = if_any(check.baseline, |baseline| {
-            format!(
-                " no worse than the baseline's {}",
-                baseline.was.map_or("no samples".into(), show)
-            )
-        });
+        let was = check.baseline.map(|baseline| baseline.was.map_or("no samples".into(), show));
+        let baseline = if_any(was, |was| format!(" no worse than the baseline's {was}"));
         let variant =
             if_any(Some(&check.variant).filter(|it| !it.is_empty()), |it| format!(" [{it}]"));
         let against = |actual| format!("{} against {}", show(actual), or_dash(check.bound, show));
@@ -30,12 +26,8 @@ impl From<&Check> for TestResult {
 
 /// A live run's `problem` fails too, so that JUnit never passes what the exit code does not.
 pub fn results(command: &str, problem: Option<&str>, checks: &[Check]) -> Vec<TestResult> {
-    let incomplete = problem.map(|problem| TestResult {
-        group: command.to_owned(),
-        name: "the run is complete".to_owned(),
-        passed: false,
-        found: problem.to_owned(),
-    });
+    let (group, name) = (command.to_owned(), "the run is complete".to_owned());
+    let incomplete = problem.map(|it| TestResult { group, name, passed: false, found: it.into() });
     incomplete.into_iter().chain(checks.iter().map(TestResult::from)).collect()
 }
 

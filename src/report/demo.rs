@@ -1,8 +1,9 @@
 //! The story of `scenarios/demo.yaml`, with every figure taken from its results.
 
 use super::Section;
-use super::compare::measures::MeasureOf;
+use super::compare::charts::MeasureOf;
 use super::document::Table;
+use super::numbers::duration;
 use super::run::over_time::all_refusals;
 use super::run::view::View;
 use crate::report::numbers::{compact, grouped, millis, or_dash, percent};
@@ -25,10 +26,10 @@ pub fn sections(comparison: &Comparison, plan: &Plan) -> [Section; 6] {
         "An Azure OpenAI deployment allows {} requests a minute, and enforces that as {} in every {}. A burst brings {} in 10 s. What is over the limit is refused with HTTP 429. With no retries, {} of requests succeed within their {}.",
         grouped(rules.rpm),
         grouped(rules.requests_per_window),
-        millis(rules.rpm_window.as_millis_f64()),
+        duration(rules.rpm_window),
         grouped(comparison.first_run[SDK].peaks[1].requests),
         on_time(NO_RETRY),
-        millis(setup.workloads[0].deadline.as_millis_f64()),
+        duration(setup.workloads[0].deadline),
     ));
     let retries = Section::new("2. The SDK's retries make it worse").paragraph(format!(
         "Refused attempts count against the limit too, so retries crowd out new requests. With the OpenAI SDK's default retries, the 429s go from {} to {}, and only {} are on time.",
@@ -40,12 +41,8 @@ pub fn sections(comparison: &Comparison, plan: &Plan) -> [Section; 6] {
         "The adaptive strategy learns the limit from the replies and queues requests to fit it: {} are on time.",
         on_time(ADAPTIVE)
     ));
-    let mut table = Table::new([
-        &format!("mean of {} runs", comparison.seeds),
-        "on time",
-        "429s",
-        "latency p95",
-    ]);
+    let corner = format!("mean of {} runs", comparison.seeds);
+    let mut table = Table::headed(&corner, ["on time", "429s", "latency p95"]);
     for name in [NO_RETRY, SDK, ADAPTIVE] {
         let latency = or_dash(mean(name, |all| all.latency_p95_ms), millis);
         table.row([name.to_owned(), on_time(name), refusals(name), latency]);

@@ -7,6 +7,7 @@ use throttlelab_core::wire::Cause;
 
 use super::chart::{Chart, Ink};
 use super::numbers::NO_VALUE;
+use super::text::label;
 
 /// Bounds the size of a report; `summary.json` has everything.
 const MOST_ROWS: usize = 120;
@@ -78,20 +79,15 @@ pub struct Action {
     pub detail: String,
 }
 
-/// What was saved as a sentence has no other fields.
-fn fields(data: impl Serialize) -> Value {
-    Some(json!(data)).filter(Value::is_object).unwrap_or_else(|| json!({ "kind": "text" }))
-}
-
 impl Statement {
     pub fn new(data: impl Serialize, text: String) -> Self {
-        Self { data: fields(data), text }
+        Self { data: json!(data), text }
     }
 }
 
 impl Action {
     pub fn new(data: impl Serialize, action: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { data: fields(data), action: action.into(), detail: detail.into() }
+        Self { data: json!(data), action: action.into(), detail: detail.into() }
     }
 }
 
@@ -201,6 +197,10 @@ pub struct Row {
 }
 
 impl Table {
+    pub fn headed<S: Into<String>>(corner: &str, columns: impl IntoIterator<Item = S>) -> Self {
+        Self::new([corner.to_owned()].into_iter().chain(columns.into_iter().map(Into::into)))
+    }
+
     /// A column of labels, then figures.
     pub fn new<S: Into<String>>(headings: impl IntoIterator<Item = S>) -> Self {
         let headings = headings.into_iter().map(Into::into).collect();
@@ -215,8 +215,15 @@ impl Table {
         self.rows.push(Row { ink: None, cells: cells.into_iter().map(Into::into).collect() });
     }
 
-    pub fn inked_row(&mut self, ink: Ink, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(Row { ink: Some(ink), cells: cells.into_iter().collect() });
+    /// `index` is the strategy's place in the scenario.
+    pub fn strategy_row(
+        &mut self,
+        index: usize,
+        name: &str,
+        cells: impl IntoIterator<Item = String>,
+    ) {
+        let cells = [label(name)].into_iter().chain(cells).collect();
+        self.rows.push(Row { ink: Some(Ink::strategy(index)), cells });
     }
 
     /// Drops each column of figures that has only zeros and dashes, and with the last of them every row.

@@ -4,7 +4,7 @@
 //! one module each and the terminal among them, only lay that out.
 
 mod audit;
-mod buckets;
+
 mod chart;
 mod checks;
 mod compare;
@@ -13,7 +13,6 @@ pub mod demo;
 mod diagnosis;
 mod document;
 pub mod explain;
-mod files;
 mod html;
 mod junit;
 mod markdown;
@@ -31,12 +30,13 @@ pub mod watch;
 pub use audit::problems_in_words;
 pub use document::{Document, Section};
 use document::{TestResult, Verdict};
-pub use files::{Format, files};
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use warnings::warning;
 
-use crate::store::ResultKind;
+use crate::store::{
+    CHART_SIGNATURE, CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, REPORT_FILE, ResultKind, SERIES_FILE,
+};
 
 /// The results of a command. They are saved whole, so that every report can be made again.
 pub trait Report: Serialize {
@@ -65,4 +65,45 @@ pub trait Report: Serialize {
         summary["verdict"] = json!(self.verdict());
         summary
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// report.html, which is always written
+    Html,
+    /// report.md, for a pull request or a job summary
+    #[value(alias = "md")]
+    Markdown,
+    /// series.csv
+    Csv,
+    /// charts/*.svg
+    Svg,
+    /// junit.xml, which is always written when something was checked
+    Junit,
+}
+
+/// Names and contents. A format that the results have nothing for is left out.
+pub fn files(
+    report: &impl Report,
+    document: &Document,
+    formats: &[Format],
+) -> Vec<(String, String)> {
+    let mut files = vec![(REPORT_FILE.to_owned(), html::render(document))];
+    let cases = report.tests();
+    if formats.contains(&Format::Junit) || !cases.is_empty() {
+        files.push((JUNIT_FILE.to_owned(), junit::render(&document.title, &cases)));
+    }
+    if formats.contains(&Format::Markdown) {
+        files.push((MARKDOWN_FILE.to_owned(), markdown::render(document)));
+    }
+    if formats.contains(&Format::Csv) {
+        files.extend(report.series().map(|sheet| (SERIES_FILE.to_owned(), sheet.finish())));
+    }
+    if formats.contains(&Format::Svg) {
+        files.extend(document.charts().map(|chart| {
+            let svg = chart::standalone(chart, &format!("{}: {}", document.title, document.basis));
+            (format!("{CHARTS_FOLDER}/{}.svg", chart.id), svg + CHART_SIGNATURE)
+        }));
+    }
+    files
 }

@@ -1,5 +1,6 @@
 //! Numbers as people read them. A figure with no samples is a dash.
 
+use throttlelab_core::units::Time;
 pub use throttlelab_core::units::grouped;
 
 use crate::scenario::Unit;
@@ -74,6 +75,10 @@ pub fn in_unit(value: f64, unit: Unit) -> String {
         Unit::Number if value.abs() >= 10.0 => format!("{value:.1}"),
         Unit::Number => format!("{value:.3}"),
     }
+}
+
+pub fn duration(time: Time) -> String {
+    millis(time.as_millis_f64())
 }
 
 #[cfg(test)]

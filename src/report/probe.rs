@@ -10,11 +10,8 @@ use crate::study::probe::{Fact, ProbeFinding, Unknown};
 pub fn yaml(findings: &[ProbeFinding]) -> String {
     let mut lines = vec!["deployments:".to_owned()];
     for finding in findings {
-        lines.push(format!(
-            "  {}:\n    model: {}",
-            yaml_text(&finding.deployment),
-            yaml_text(&finding.model)
-        ));
+        let [name, model] = [&finding.deployment, &finding.model].map(|it| yaml_text(it));
+        lines.push(format!("  {name}:\n    model: {model}"));
         let standard = "tpm rpm limiter rpm_window token_counting request_counting charges_cap";
         for (name, settings, keys) in [
             ("standard", json!(finding.standard), standard),

@@ -24,8 +24,7 @@ pub fn section(stats: &Stats) -> Section {
             section = section.paragraph(format!("{what}: {}.", grouped(count)));
         }
     }
-    let mut table =
-        Table::new([""].into_iter().chain(stats.deployments.keys().map(String::as_str)));
+    let mut table = Table::headed("", stats.deployments.keys());
     let mut row = |label: &str, read: &dyn Fn(&Counters) -> u64| {
         let counts = || stats.deployments.values().map(|deployment| read(&deployment.counters));
         if counts().any(|count| count > 0) {

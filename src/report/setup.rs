@@ -6,8 +6,8 @@ use throttlelab_mock::service::{
 };
 
 use super::document::Section;
-use super::numbers::{compact, grouped, millis};
-use super::text::{capitalised, clipped};
+use super::numbers::{compact, duration, grouped};
+use super::text::{capitalised, clipped, only_if};
 use super::warnings::warning;
 use crate::run::{DeploymentInfo, Mode, Setup};
 use crate::scenario::{Scenario, yaml};
@@ -33,7 +33,7 @@ pub fn summary_head(setup: &Setup, passed: bool) -> Value {
 pub fn deadline(setup: &Setup) -> String {
     match setup.workloads.as_slice() {
         [first, rest @ ..] if rest.iter().all(|other| other.deadline == first.deadline) => {
-            format!("within {}", millis(first.deadline.as_millis_f64()))
+            format!("within {}", duration(first.deadline))
         }
         _ => "within their deadline".to_owned(),
     }
@@ -42,18 +42,10 @@ pub fn deadline(setup: &Setup) -> String {
 /// Such as `gpt-4o, 150,000 TPM, 900 RPM (150 per 10s), limiter documented`.
 pub fn describe(deployment: &DeploymentInfo) -> String {
     let limits = match (&deployment.standard, &deployment.provisioned) {
-        (Some(rules), _) => {
-            let window = if rules.requests_per_window == rules.rpm {
-                String::new()
-            } else {
-                format!(" ({} per {})", grouped(rules.requests_per_window), rules.rpm_window)
-            };
-            format!(
-                "{} TPM, {} RPM{window}, limiter {}",
-                grouped(rules.tpm),
-                grouped(rules.rpm),
-                rules.limiter
-            )
+        (Some(StandardRules { tpm, rpm, requests_per_window, rpm_window, limiter, .. }), _) => {
+            let window = format!(" ({} per {rpm_window})", grouped(*requests_per_window));
+            let window = only_if(requests_per_window != rpm, &window);
+            format!("{} TPM, {} RPM{window}, limiter {limiter}", grouped(*tpm), grouped(*rpm))
         }
         (_, Some(rules)) => format!(
             "{} PTU, draining {} weighted tokens a minute (modelled from documentation alone)",

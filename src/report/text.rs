@@ -53,3 +53,8 @@ pub fn if_any<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
 pub fn only_if(applies: bool, text: &str) -> &str {
     if applies { text } else { "" }
 }
+
+/// A user's name for something, in a table.
+pub fn label(name: &str) -> String {
+    clipped(name, 80)
+}

@@ -8,93 +8,76 @@ use crate::run::warnings::Warning;
 
 /// With no capital or full stop, as it follows `warning:`.
 pub fn warning(warning: &Warning) -> String {
-    let of_workload = |name: &str, text: String| format!("workload {}: {text}", quoted(name));
-    let of_deployment = |name: &str, text: String| format!("deployment {}: {text}", quoted(name));
-    let of_requests = |name: &str, share: f64, text: &str| {
+    let of_workload = |name: &str| format!("workload {}:", quoted(name));
+    let of_deployment = |name: &str| format!("deployment {}:", quoted(name));
+    let of_requests = |name: &str, share: f64| {
         let which = match share {
             1.0 => "all".to_owned(),
             ..0.01 => "a few".to_owned(),
             _ => format!("about {:.0}%", share * 100.0),
         };
-        of_workload(name, format!("{which} of its requests {text}"))
+        format!("{} {which} of its requests", of_workload(name))
     };
     match *warning {
-        Warning::Trace { ref workload, ref message } => of_workload(workload, message.clone()),
-        Warning::Oversized { ref workload, share, largest_charge, tpm } => {
-            let (charge, tpm) = (grouped(largest_charge), grouped(tpm));
-            let text = format!(
-                "are oversized: charged up to {charge} tokens, more than the whole {tpm} TPM. No retry can help; raise the TPM, or shorten the prompt or max_tokens"
-            );
-            of_requests(workload, share, &text)
+        Warning::Trace { ref workload, ref message } => {
+            format!("{} {message}", of_workload(workload))
         }
-        Warning::PromptTooLong { ref workload, share, limit, ref model } => {
-            let limit = grouped(limit);
-            let text = format!(
-                "have prompts above the {limit} tokens that {model} accepts here, and get HTTP 400"
-            );
-            of_requests(workload, share, &text)
-        }
-        Warning::UnusedCap { ref workload, cap, largest_output, unused_share } => {
-            let (cap, output, unused) =
-                (grouped(cap), grouped(largest_output), 100.0 * unused_share);
-            of_workload(
-                workload,
-                format!(
-                    "max_tokens ({cap}) is far above the output (at most {output}), so {unused:.0}% of what the limiter charges is never generated; lower it"
-                ),
-            )
-        }
-        Warning::SlowReplies { ref workload, share } => of_requests(
-            workload,
-            share,
-            "take longer to generate than their deadline allows, whatever the capacity",
+        Warning::Oversized { ref workload, share, largest_charge, tpm } => format!(
+            "{} are oversized: charged up to {} tokens, more than the whole {} TPM. No retry can help; raise the TPM, or shorten the prompt or max_tokens",
+            of_requests(workload, share),
+            grouped(largest_charge),
+            grouped(tpm)
         ),
-        Warning::ShortDrain { ref workload, deadline, drain } => of_workload(
-            workload,
-            format!(
-                "its deadline ({deadline}) is longer than the drain ({drain}), so the last requests can fail before they are late; raise drain"
-            ),
+        Warning::PromptTooLong { ref workload, share, limit, ref model } => format!(
+            "{} have prompts above the {} tokens that {model} accepts here, and get HTTP 400",
+            of_requests(workload, share),
+            grouped(limit)
         ),
-        Warning::Overload { ref deployment, cause, per_minute, limit } => {
-            let what = if cause == Cause::Requests { "requests" } else { "charged tokens" };
-            let (mean, limit) = (grouped(per_minute), grouped(limit));
-            of_deployment(
-                deployment,
-                format!(
-                    "the mean load, about {mean} {what} a minute, is above its limit of {limit}; no retry or queue can serve it all in the long run"
-                ),
-            )
-        }
-        Warning::Burst { ref deployment, requests, window, admitted } => {
-            let (requests, admitted) = (grouped(requests), grouped(admitted));
-            of_deployment(
-                deployment,
-                format!(
-                    "a burst of {requests} requests arrives within {window}, but the request window admits {admitted} in that time; pace them or raise the RPM"
-                ),
-            )
-        }
-        Warning::UnmodelledWeights { ref deployment, ref model } => of_deployment(
-            deployment,
-            format!(
-                "on PTU, {model} also weights cache writes and long contexts, which are not modelled; a load with either needs more than is shown"
-            ),
+        Warning::UnusedCap { ref workload, cap, largest_output, unused_share } => format!(
+            "{} max_tokens ({}) is far above the output (at most {}), so {:.0}% of what the limiter charges is never generated; lower it",
+            of_workload(workload),
+            grouped(cap),
+            grouped(largest_output),
+            100.0 * unused_share
         ),
-        Warning::PtuNotSold { ref deployment, ptu, least, step } => of_deployment(
-            deployment,
-            format!("{ptu} PTU cannot be bought; sizes start at {least} and go up by {step}"),
+        Warning::SlowReplies { ref workload, share } => format!(
+            "{} take longer to generate than their deadline allows, whatever the capacity",
+            of_requests(workload, share)
         ),
-        Warning::RepeatedPrompts { ref workload, prompts } => of_workload(
-            workload,
-            format!(
-                "it may send its {prompts} prompts more than once, and the prompt cache makes repeats faster and cheaper than new prompts"
-            ),
+        Warning::ShortDrain { ref workload, deadline, drain } => format!(
+            "{} its deadline ({deadline}) is longer than the drain ({drain}), so the last requests can fail before they are late; raise drain",
+            of_workload(workload)
+        ),
+        Warning::Overload { ref deployment, cause, per_minute, limit } => format!(
+            "{} the mean load, about {} {} a minute, is above its limit of {}; no retry or queue can serve it all in the long run",
+            of_deployment(deployment),
+            grouped(per_minute),
+            if cause == Cause::Requests { "requests" } else { "charged tokens" },
+            grouped(limit)
+        ),
+        Warning::Burst { ref deployment, requests, window, admitted } => format!(
+            "{} a burst of {} requests arrives within {window}, but the request window admits {} in that time; pace them or raise the RPM",
+            of_deployment(deployment),
+            grouped(requests),
+            grouped(admitted)
+        ),
+        Warning::UnmodelledWeights { ref deployment, ref model } => format!(
+            "{} on PTU, {model} also weights cache writes and long contexts, which are not modelled; a load with either needs more than is shown",
+            of_deployment(deployment)
+        ),
+        Warning::PtuNotSold { ref deployment, ptu, least, step } => format!(
+            "{} {ptu} PTU cannot be bought; sizes start at {least} and go up by {step}",
+            of_deployment(deployment)
+        ),
+        Warning::RepeatedPrompts { ref workload, prompts } => format!(
+            "{} it may send its {prompts} prompts more than once, and the prompt cache makes repeats faster and cheaper than new prompts",
+            of_workload(workload)
         ),
         Warning::HeldByCeiling { ref strategy, attempts } => format!(
             "max_tpm or max_rpm held back {} attempts of {}, so its figures show the ceiling as well as the deployment",
             grouped(attempts),
             quoted(strategy)
         ),
-        Warning::Text(ref text) => text.clone(),
+        Warning::Text { ref text } => text.clone(),
     }
 }

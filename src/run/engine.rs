@@ -31,7 +31,7 @@ pub struct Dispatch {
 }
 
 /// What the metrics need of a request that has not ended.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct RequestProgress {
     request: Request,
     attempts: u32,
@@ -126,26 +126,15 @@ impl<'a, O: RunObserver> Engine<'a, O> {
     fn admit(&mut self, request: Request) {
         let shape = &request.shape;
         self.recorder.arrival(request.arrival, shape);
-        let pending = RequestProgress {
-            request,
-            attempts: 0,
-            sent_to: shape.deployment,
-            answered_by: shape.deployment,
-            in_flight_since: None,
-            first_token: None,
-            output_tokens: 0,
-        };
+        let (sent_to, answered_by) = (shape.deployment, shape.deployment);
+        let pending = RequestProgress { request, sent_to, answered_by, ..Default::default() };
         if request.abandoned {
             return self.end_request(pending, Fate::Shed, Time::ZERO);
         }
-        let info = RequestInfo {
-            group: request.workload,
-            client: request.client,
-            arrival: request.arrival,
-            deadline: request.deadline,
-            priority: self.scenario.workloads[request.workload].settings.priority.get(),
-            estimate: ChargeEstimate::new(shape.prompt_estimate, shape.cap, shape.choices),
-        };
+        let Request { workload: group, client, arrival, deadline, .. } = request;
+        let priority = self.scenario.workloads[group].settings.priority.get();
+        let estimate = ChargeEstimate::new(shape.prompt_estimate, shape.cap, shape.choices);
+        let info = RequestInfo { group, client, arrival, deadline, priority, estimate };
         match self.pending.get_mut(self.clients.arrive(self.now, info).slot()) {
             Some(stale) => *stale = pending,
             None => self.pending.push(pending),
@@ -161,14 +150,8 @@ impl<'a, O: RunObserver> Engine<'a, O> {
                     (pending.sent_to, pending.in_flight_since) = (deployment, Some(self.now));
                     let Request { id: request, workload, shape, .. } = pending.request;
                     let attempt = Attempt { deployment, ..shape };
-                    return Some(Dispatch {
-                        key,
-                        request,
-                        workload,
-                        attempt,
-                        due: self.due,
-                        deadlines,
-                    });
+                    let due = self.due;
+                    return Some(Dispatch { key, request, workload, attempt, due, deadlines });
                 }
                 Step::End { key, reason, queue_wait, .. } => {
                     let pending = self.pending[key.slot()];

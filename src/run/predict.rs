@@ -87,11 +87,8 @@ fn variants(
         }
         deployments
     };
-    let starts = if variant(None).iter().any(DeploymentSettings::draws_window_phase) {
-        WINDOW_STARTS
-    } else {
-        1
-    };
+    let draws_phase = variant(None).iter().any(DeploymentSettings::draws_window_phase);
+    let starts = if draws_phase { WINDOW_STARTS } else { 1 };
     (0..starts).map(|step| variant(Some(WINDOW_STEP * step))).collect()
 }
 

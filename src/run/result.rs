@@ -41,10 +41,7 @@ impl RunResults {
     }
 
     pub fn summaries(&self) -> IndexMap<&str, Summary> {
-        self.strategies
-            .iter()
-            .map(|(name, metrics)| (name.as_str(), Summary::of(metrics)))
-            .collect()
+        self.strategies.iter().map(|(name, own)| (name.as_str(), Summary::of(own))).collect()
     }
 }
 

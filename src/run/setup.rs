@@ -61,13 +61,8 @@ impl From<&DeploymentSettings> for DeploymentInfo {
             Some(Rules::Provisioned(rules)) => (None, Some(rules)),
             None => (None, None),
         };
-        Self {
-            name: deployment.name.clone(),
-            model: deployment.model_name.clone(),
-            standard,
-            provisioned,
-            faults: deployment.faults.clone(),
-        }
+        let DeploymentSettings { name, model_name: model, faults, .. } = deployment.clone();
+        Self { name, model, standard, provisioned, faults }
     }
 }
 

@@ -18,6 +18,8 @@ use crate::scenario::{Scenario, Strategy};
 /// Each open request takes under a kilobyte.
 const MOST_OPEN_REQUESTS: usize = 10_000_000;
 
+pub type Result<T, E = SimulationError> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum SimulationError {
     #[error(transparent)]
@@ -30,11 +32,7 @@ pub enum SimulationError {
 
 pub type RecordSink<'a> = &'a mut dyn FnMut(&AttemptRecord) -> io::Result<()>;
 
-pub fn simulate(
-    scenario: &Scenario,
-    strategy: &Strategy,
-    seed: u64,
-) -> Result<Metrics, SimulationError> {
+pub fn simulate(scenario: &Scenario, strategy: &Strategy, seed: u64) -> Result<Metrics> {
     Simulation::new(scenario, strategy, seed)?.run(None)
 }
 
@@ -43,13 +41,13 @@ pub fn simulate_all(
     scenario: &Scenario,
     records: Option<File>,
     on_run: impl Fn() + Sync,
-) -> Result<IndexMap<String, Metrics>, SimulationError> {
+) -> Result<IndexMap<String, Metrics>> {
     let run = |strategy: &Strategy, records: Option<RecordSink>| {
         let metrics = Simulation::new(scenario, strategy, scenario.seed)?.run(records)?;
         on_run();
         Ok((strategy.name.clone(), metrics))
     };
-    let runs: Result<Vec<_>, SimulationError> = match records.map(RecordWriter::new) {
+    let runs: Result<Vec<_>> = match records.map(RecordWriter::new) {
         None => scenario.strategies.par_iter().map(|strategy| run(strategy, None)).collect(),
         Some(mut writer) => {
             let recorded = |strategy| run(strategy, Some(&mut |record| writer.write(record)));
@@ -73,15 +71,11 @@ pub struct Simulation<'a, O = Recorder> {
 }
 
 impl<'a> Simulation<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        strategy: &'a Strategy,
-        seed: u64,
-    ) -> Result<Self, SimulationError> {
+    pub fn new(scenario: &'a Scenario, strategy: &'a Strategy, seed: u64) -> Result<Self> {
         Self::of(Engine::new(scenario, strategy, seed), scenario, seed)
     }
 
-    pub fn run(mut self, mut records: Option<RecordSink>) -> Result<Metrics, SimulationError> {
+    pub fn run(mut self, mut records: Option<RecordSink>) -> Result<Metrics> {
         self.run_until(Time::NEVER, &mut records)?;
         let mut written = Ok(());
         let metrics = self.engine.finish(self.now, |record| {
@@ -94,28 +88,14 @@ impl<'a> Simulation<'a> {
 }
 
 impl<'a, O: RunObserver> Simulation<'a, O> {
-    pub fn of(
-        engine: Engine<'a, O>,
-        scenario: &Scenario,
-        seed: u64,
-    ) -> Result<Self, SimulationError> {
+    pub fn of(engine: Engine<'a, O>, scenario: &Scenario, seed: u64) -> Result<Self> {
         let service = Service::new(&scenario.deployments, seed)?;
-        Ok(Self {
-            engine,
-            service,
-            replies: Timers::default(),
-            refusals: Timers::default(),
-            ends: Vec::new(),
-            now: Time::ZERO,
-        })
+        let (replies, refusals) = Default::default();
+        Ok(Self { engine, service, replies, refusals, ends: Vec::new(), now: Time::ZERO })
     }
 
     /// Handles every event before `until`, and says whether the run is over.
-    pub fn run_until(
-        &mut self,
-        until: Time,
-        records: &mut Option<RecordSink>,
-    ) -> Result<bool, SimulationError> {
+    pub fn run_until(&mut self, until: Time, records: &mut Option<RecordSink>) -> Result<bool> {
         while !self.engine.is_done() {
             let reply_at = self.replies.next_at().min(self.refusals.next_at());
             let next = reply_at.min(self.engine.next_wake());
@@ -164,16 +144,10 @@ impl<'a, O: RunObserver> Simulation<'a, O> {
 
 /// How the attempt ends for a sender who waits for all of it.
 fn as_sent(sent: Time, reply: &Reply) -> AttemptEnd {
-    AttemptEnd {
-        outcome: reply.outcome,
-        headers: reply.headers,
-        deployment: reply.deployment,
-        spilled: reply.spill.is_some(),
-        sent,
-        first_token: (reply.outcome == Outcome::Served).then(|| sent + reply.timing.first_token),
-        usage: reply.usage,
-        charge: reply.charge,
-    }
+    let Reply { outcome, headers, deployment, usage, charge, .. } = *reply;
+    let first_token = (outcome == Outcome::Served).then(|| sent + reply.timing.first_token);
+    let spilled = reply.spill.is_some();
+    AttemptEnd { outcome, headers, deployment, spilled, sent, first_token, usage, charge }
 }
 
 /// Cuts the attempt short where a time limit does, and says when it ends. That refunds nothing.

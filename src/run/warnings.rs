@@ -21,69 +21,19 @@ const NOTICEABLE_SHARE: f64 = 0.1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Warning {
-    Trace {
-        workload: String,
-        message: String,
-    },
-    Oversized {
-        workload: String,
-        share: f64,
-        largest_charge: u64,
-        tpm: u64,
-    },
-    PromptTooLong {
-        workload: String,
-        share: f64,
-        limit: u64,
-        model: String,
-    },
-    UnusedCap {
-        workload: String,
-        cap: u64,
-        largest_output: u64,
-        unused_share: f64,
-    },
-    SlowReplies {
-        workload: String,
-        share: f64,
-    },
-    ShortDrain {
-        workload: String,
-        deadline: Time,
-        drain: Time,
-    },
-    Overload {
-        deployment: String,
-        cause: Cause,
-        per_minute: u64,
-        limit: u64,
-    },
-    Burst {
-        deployment: String,
-        requests: u64,
-        window: Time,
-        admitted: u64,
-    },
-    UnmodelledWeights {
-        deployment: String,
-        model: String,
-    },
-    PtuNotSold {
-        deployment: String,
-        ptu: u64,
-        least: u64,
-        step: u64,
-    },
-    RepeatedPrompts {
-        workload: String,
-        prompts: u64,
-    },
-    HeldByCeiling {
-        strategy: String,
-        attempts: u64,
-    },
-    #[serde(untagged)]
-    Text(String),
+    Trace { workload: String, message: String },
+    Oversized { workload: String, share: f64, largest_charge: u64, tpm: u64 },
+    PromptTooLong { workload: String, share: f64, limit: u64, model: String },
+    UnusedCap { workload: String, cap: u64, largest_output: u64, unused_share: f64 },
+    SlowReplies { workload: String, share: f64 },
+    ShortDrain { workload: String, deadline: Time, drain: Time },
+    Overload { deployment: String, cause: Cause, per_minute: u64, limit: u64 },
+    Burst { deployment: String, requests: u64, window: Time, admitted: u64 },
+    UnmodelledWeights { deployment: String, model: String },
+    PtuNotSold { deployment: String, ptu: u64, least: u64, step: u64 },
+    RepeatedPrompts { workload: String, prompts: u64 },
+    HeldByCeiling { strategy: String, attempts: u64 },
+    Text { text: String },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,12 +63,9 @@ pub fn find(scenario: &Scenario) -> Vec<Warning> {
         }
         let Some(request) = arrivals.pop().filter(|request| !request.abandoned) else { continue };
         let target = request.shape.deployment;
-        samples[request.workload].add(
-            &request.shape,
-            request.deadline - request.arrival,
-            &scenario.deployments[target],
-            rules[target].as_ref(),
-        );
+        let (deployment, allowed) =
+            (&scenario.deployments[target], request.deadline - request.arrival);
+        samples[request.workload].add(&request.shape, allowed, deployment, rules[target]);
         if let Some(Rules::Standard(standard)) = &rules[target] {
             let (window, most) = &mut windows[target];
             window.period = standard.rpm_window;
@@ -134,11 +81,7 @@ pub fn find(scenario: &Scenario) -> Vec<Warning> {
         warnings.extend(about_workload(scenario, workload, sample));
     }
     for (index, deployment) in scenario.deployments.iter().enumerate() {
-        let own = scenario
-            .workloads
-            .iter()
-            .zip(&samples)
-            .filter(|(workload, _)| workload.deployment == index);
+        let own = scenario.workloads.iter().zip(&samples).filter(|it| it.0.deployment == index);
         warnings.extend(about_deployment(deployment, own.collect(), windows[index].1));
     }
     warnings
@@ -150,7 +93,7 @@ impl WorkloadSample {
         shape: &Attempt,
         deadline: Time,
         deployment: &DeploymentSettings,
-        rules: Option<&Rules>,
+        rules: Option<Rules>,
     ) {
         self.requests += 1;
         self.largest_output = self.largest_output.max(shape.generated());
@@ -216,43 +159,28 @@ fn about_deployment(
 ) -> Vec<Warning> {
     let Some(rules) = deployment.rules() else { return Vec::new() };
     let (mut warnings, name) = (Vec::new(), || deployment.name.clone());
-    let open_loop = || {
-        workloads
-            .iter()
-            .filter(|(workload, sample)| !workload.depends_on_replies() && sample.requests > 0)
-    };
+    let open_loop =
+        || workloads.iter().filter(|it| !it.0.depends_on_replies() && it.1.requests > 0);
     let begins = open_loop().map(|(workload, _)| workload.settings.start).min().unwrap_or_default();
     let span = open_loop().map(|(workload, _)| workload.ends()).max().unwrap_or_default() - begins;
     // A limit is for a minute, so less than a minute of load is not scaled up.
     let minutes = (span.as_secs_f64() / 60.0).max(1.0);
     let requests =
         open_loop().map(|(workload, _)| workload.expected_requests()).sum::<f64>() / minutes;
-    let tokens = open_loop()
-        .map(|(workload, sample)| {
-            workload.expected_requests() * sample.kept as f64 / sample.requests as f64
-        })
-        .sum::<f64>()
-        / minutes;
+    let tokens =
+        open_loop().map(|(of, it)| of.expected_requests() * it.kept as f64 / it.requests as f64);
+    let tokens = tokens.sum::<f64>() / minutes;
     let overload = |mean: f64, limit: u64, cause| {
-        let per_minute = mean.round() as u64;
-        (per_minute > limit).then(|| Warning::Overload {
-            deployment: name(),
-            cause,
-            per_minute,
-            limit,
-        })
+        let (deployment, per_minute) = (name(), mean.round() as u64);
+        (per_minute > limit).then_some(Warning::Overload { deployment, cause, per_minute, limit })
     };
     warnings.extend(overload(tokens, rules.token_limit(), Cause::Tokens));
     if let Rules::Standard(standard) = rules {
         warnings.extend(overload(requests, standard.rpm, Cause::Requests));
         let (window, admitted) = (standard.rpm_window, standard.requests_per_window);
         if most_in_window > admitted && requests <= standard.rpm as f64 {
-            warnings.push(Warning::Burst {
-                deployment: name(),
-                requests: most_in_window,
-                window,
-                admitted,
-            });
+            let requests = most_in_window;
+            warnings.push(Warning::Burst { deployment: name(), requests, window, admitted });
         }
     }
     if matches!(rules, Rules::Provisioned(provisioned) if provisioned.cached_weight > 0.0) {

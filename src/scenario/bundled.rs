@@ -54,8 +54,5 @@ impl Bundled {
 
 pub fn find(name: &str) -> Result<&'static Bundled, String> {
     let names = BUNDLED.iter().map(|bundled| bundled.name);
-    BUNDLED
-        .iter()
-        .find(|bundled| bundled.name == name)
-        .ok_or_else(|| unknown("scenario", name, names))
+    BUNDLED.iter().find(|it| it.name == name).ok_or_else(|| unknown("scenario", name, names))
 }

@@ -8,8 +8,8 @@ use throttlelab_core::units::Time;
 use throttlelab_mock::service::{Attempt, Capacity, DeploymentSettings, Profile};
 
 use super::audit::AuditPlan;
+use super::file::PlanSettings;
 use super::live::{LiveSettings, SafetySettings};
-use super::plan::PlanSettings;
 use super::{Expectation, Strategy, Workload};
 
 pub(super) const MOST_REQUESTS: f64 = 2e9;
@@ -44,12 +44,14 @@ impl Scenario {
         self.workloads.iter().map(Workload::ends).max().unwrap_or_default()
     }
 
+    pub fn strategy_names(&self) -> impl Iterator<Item = String> {
+        self.strategies.iter().map(|strategy| strategy.name.clone())
+    }
+
     pub fn strategy(&self, name: &str) -> Result<&Strategy, String> {
         let names = self.strategies.iter().map(|strategy| strategy.name.as_str());
-        self.strategies
-            .iter()
-            .find(|strategy| strategy.name == name)
-            .ok_or_else(|| unknown("strategy", name, names))
+        let found = self.strategies.iter().find(|strategy| strategy.name == name);
+        found.ok_or_else(|| unknown("strategy", name, names))
     }
 
     /// The same scenario under `profile` wherever it names no limiter; `None` if it names them all.
@@ -72,10 +74,8 @@ impl Scenario {
     /// Whether there is load to send.
     pub fn check_runnable(&self) -> Result<(), Problem> {
         if self.workloads.is_empty() {
-            return Err(Problem::at(
-                &["workloads"],
-                "there is no load to send; add a workload with `stages` or a `trace`",
-            ));
+            let message = "there is no load to send; add a workload with `stages` or a `trace`";
+            return Err(Problem::at(&["workloads"], message));
         }
         self.audit.not_for_runs.first().cloned().map_or(Ok(()), Err)
     }
@@ -86,10 +86,8 @@ impl Scenario {
         if let Some(deployment) =
             self.deployments.iter().find(|deployment| deployment.capacity == Capacity::Unlimited)
         {
-            return Err(Problem::at(
-                &["deployments", &deployment.name],
-                "there is no limit to simulate; add `standard: { tpm: … }` or `provisioned: { ptu: … }`, or run with --live",
-            ));
+            let message = "there is no limit to simulate; add `standard: { tpm: … }` or `provisioned: { ptu: … }`, or run with --live";
+            return Err(Problem::at(&["deployments", &deployment.name], message));
         }
         let run_ends = self.length() + self.drain;
         for deployment in &self.deployments {
@@ -98,10 +96,8 @@ impl Scenario {
                 Some(fault.rate?.per_second() * active.as_secs_f64())
             });
             if others.sum::<f64>() > MOST_REQUESTS {
-                return Err(Problem::at(
-                    &["deployments", &deployment.name, "faults"],
-                    "this other traffic makes more than 2,000,000,000 requests, the limit for a run; lower its `rate` and raise its `tokens`",
-                ));
+                let message = "this other traffic makes more than 2,000,000,000 requests, the limit for a run; lower its `rate` and raise its `tokens`";
+                return Err(Problem::at(&["deployments", &deployment.name, "faults"], message));
             }
         }
         for workload in &self.workloads {
@@ -111,10 +107,8 @@ impl Scenario {
                 let requests =
                     users as f64 * lasts.as_secs_f64() / (think + quickest_reply).as_secs_f64();
                 if requests > MOST_REQUESTS {
-                    return Err(Problem::at(
-                        &["workloads", &workload.name, "stages"],
-                        "these `concurrent` users get replies in next to no time, so virtual time would freeze; add `think: 100ms`, give the deployment a latency, or run with --live",
-                    ));
+                    let message = "these `concurrent` users get replies in next to no time, so virtual time would freeze; add `think: 100ms`, give the deployment a latency, or run with --live";
+                    return Err(Problem::at(&["workloads", &workload.name, "stages"], message));
                 }
             }
         }

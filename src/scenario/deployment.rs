@@ -44,29 +44,21 @@ pub(super) fn resolve_deployment(
     all: &IndexMap<String, DeploymentFile>,
     models: &IndexMap<String, Model>,
 ) -> Result<DeploymentSettings, Problem> {
-    let capacity = match (
-        written.standard.clone(),
-        written.provisioned.clone(),
-        written.gateway.clone(),
-    ) {
+    let DeploymentFile { standard, provisioned, gateway, .. } = written.clone();
+    let capacity = match (standard, provisioned, gateway) {
         (Some(standard), None, None) => Capacity::Standard(standard),
         (None, Some(provisioned), None) => Capacity::Provisioned(provisioned),
         (None, None, Some(gateway)) => Capacity::Gateway(gateway),
         (None, None, None) => Capacity::Unlimited,
         _ => {
-            return Err(Problem::at(
-                &[],
-                "`standard`, `provisioned` and `gateway` exclude each other; keep one, and make the other a second deployment",
-            ));
+            let message = "`standard`, `provisioned` and `gateway` exclude each other; keep one, and make the other a second deployment";
+            return Err(Problem::at(&[], message));
         }
     };
     let first_backend =
         written.gateway.as_ref().and_then(|gateway| all.get(gateway.pool.names().next()?));
-    let model_name = written
-        .model
-        .as_deref()
-        .or_else(|| first_backend?.model.as_deref())
-        .unwrap_or(DEFAULT_MODEL);
+    let model_name = written.model.as_deref().or_else(|| first_backend?.model.as_deref());
+    let model_name = model_name.unwrap_or(DEFAULT_MODEL);
     let catalog = Catalog::bundled();
     let model = match catalog.model(model_name, models.get(model_name)) {
         Some(model) => model,
@@ -75,23 +67,15 @@ pub(super) fn resolve_deployment(
             Default::default()
         }
         None => {
-            let problem = unknown(
-                "model",
-                model_name,
-                catalog.names().chain(models.keys().map(String::as_str)),
-            );
-            return Err(Problem::at(
-                &["model"],
-                format!("{problem} (for a new model, give its figures under `models:`)"),
-            ));
+            let known = catalog.names().chain(models.keys().map(String::as_str));
+            let fix = " (for a new model, give its figures under `models:`)";
+            return Err(Problem::at(&["model"], unknown("model", model_name, known) + fix));
         }
     };
     check_capacity(&capacity, model_name, &model)?;
     if written.gateway.is_some() && !written.faults.is_empty() {
-        return Err(Problem::at(
-            &["faults"],
-            "a gateway has no faults of its own; move them to its backends",
-        ));
+        let message = "a gateway has no faults of its own; move them to its backends";
+        return Err(Problem::at(&["faults"], message));
     }
     Ok(DeploymentSettings {
         name: name.to_owned(),
@@ -109,10 +93,9 @@ fn check_capacity(capacity: &Capacity, model_name: &str, model: &Model) -> Resul
         Capacity::Standard(standard)
             if standard.rpm.is_none() && model.rpm_for(1, standard.kind).is_none() =>
         {
-            return Err(Problem::at(
-                &["standard"],
-                format!("the RPM that comes with TPM is not known for `{model_name}`; add `rpm`"),
-            ));
+            let message =
+                format!("the RPM that comes with TPM is not known for `{model_name}`; add `rpm`");
+            return Err(Problem::at(&["standard"], message));
         }
         Capacity::Standard(standard) => vec![
             (["standard", "rpm_window"], standard.rpm_window),

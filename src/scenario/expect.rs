@@ -59,12 +59,13 @@ pub struct Figure {
     pub kind: FigureKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Milliseconds,
     /// From 0 to 1.
     Share,
+    #[default]
     Number,
 }
 
@@ -166,7 +167,7 @@ pub struct Expectation {
 }
 
 /// One expectation, judged for one strategy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub strategy: String,
     pub expectation: String,
@@ -248,15 +249,8 @@ impl Expectation {
         };
         let passed =
             actual.zip(bound).is_some_and(|(actual, bound)| self.relation.holds(actual, bound));
-        Check {
-            strategy: strategy.to_owned(),
-            expectation: self.text.clone(),
-            actual,
-            bound,
-            unit: self.figure.unit(),
-            passed,
-            baseline: None,
-            variant: String::new(),
-        }
+        let (strategy, expectation, unit) =
+            (strategy.into(), self.text.clone(), self.figure.unit());
+        Check { strategy, expectation, actual, bound, unit, passed, ..Check::default() }
     }
 }

@@ -35,11 +35,8 @@ pub(super) fn resolve(
     })?;
     Service::new(&deployments, 0).map_err(|error| service_problem(&error, &deployments))?;
     let workloads = each("workloads", &file.workloads, |name, settings| {
-        let target = settings
-            .deployment
-            .as_ref()
-            .map_or(Ok(0), |target| deployment_index(&deployments, target));
-        let target = target.map_err(|message| Problem::at(&["deployment"], message))?;
+        let target = settings.deployment.as_ref().map(|it| deployment_index(&deployments, it));
+        let target = target.unwrap_or(Ok(0)).map_err(|why| Problem::at(&["deployment"], why))?;
         Workload::new(name.to_owned(), target, settings.clone(), folder)
     })?;
     check_totals(&workloads)?;
@@ -85,12 +82,10 @@ fn each<T, U>(
     entries: &IndexMap<String, T>,
     resolve: impl Fn(&str, &T) -> Result<U, Problem>,
 ) -> Result<Vec<U>, Problem> {
-    entries
+    let each = entries
         .iter()
-        .map(|(name, entry)| {
-            resolve(name, entry).map_err(|problem| problem.under(&[section, name]))
-        })
-        .collect()
+        .map(|(name, it)| resolve(name, it).map_err(|why| why.under(&[section, name])));
+    each.collect()
 }
 
 fn check_name(name: &str) -> Result<(), Problem> {
@@ -98,10 +93,9 @@ fn check_name(name: &str) -> Result<(), Problem> {
         || name.chars().count() > LONGEST_NAME
         || name.contains(char::is_control)
     {
-        return Err(Problem::at(
-            &[],
-            format!("a name must be one line of 1 to {LONGEST_NAME} printable characters"),
-        ));
+        let message =
+            format!("a name must be one line of 1 to {LONGEST_NAME} printable characters");
+        return Err(Problem::at(&[], message));
     }
     Ok(())
 }
@@ -112,10 +106,8 @@ fn check_names<T>(
     fewest: usize,
 ) -> Result<(), Problem> {
     if !(fewest..=MOST_NAMES).contains(&entries.len()) {
-        return Err(Problem::at(
-            &[section],
-            format!("there are {}; give from {fewest} to {MOST_NAMES}", entries.len()),
-        ));
+        let message = format!("there are {}; give from {fewest} to {MOST_NAMES}", entries.len());
+        return Err(Problem::at(&[section], message));
     }
     each(section, entries, |name, _| check_name(name)).map(drop)
 }
@@ -157,10 +149,8 @@ fn check_routes(strategy: &Strategy, workloads: &[Workload]) -> Result<(), Probl
         workload.settings.clients.get() * strategy.pool(workload.deployment).len() as u64
     };
     if workloads.iter().map(links).sum::<u64>() > 2_000_000 {
-        return Err(Problem::at(
-            &["route"],
-            "clients times the deployments in their pool is above 2,000,000, the limit; use fewer of either",
-        ));
+        let message = "clients times the deployments in their pool is above 2,000,000, the limit; use fewer of either";
+        return Err(Problem::at(&["route"], message));
     }
     Ok(())
 }

@@ -29,11 +29,11 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let numbers = text.split_once('/');
-        numbers
-            .and_then(|(index, of)| Some(Self { index: index.parse().ok()?, of: of.parse().ok()? }))
-            .filter(|shard| shard.index < shard.of && shard.of <= MOST_SHARDS)
-            .ok_or_else(|| {
-                format!("write I/N, with I from 0 to N-1 and N up to {MOST_SHARDS}, such as 0/4")
-            })
+        let shard = numbers.and_then(|(index, of)| {
+            Some(Self { index: index.parse().ok()?, of: of.parse().ok()? })
+        });
+        let form =
+            format!("write I/N, with I from 0 to N-1 and N up to {MOST_SHARDS}, such as 0/4");
+        shard.filter(|shard| shard.index < shard.of && shard.of <= MOST_SHARDS).ok_or(form)
     }
 }

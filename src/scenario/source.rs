@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde_json::Value;
-use throttlelab_core::problem::Problem;
+use serde_path_to_error::Segment;
+use throttlelab_core::problem::{Problem, unknown};
 
-use super::serde_errors::problem_of;
 use super::{Override, Scenario, ScenarioFile, WorkloadSettings, yaml};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -19,7 +19,7 @@ const LARGEST_FILE: u64 = 4 << 20;
 #[error("{0}")]
 pub struct ScenarioError(pub String);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     /// What messages call it.
     label: String,
@@ -45,22 +45,19 @@ impl Source {
         }
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Ok(Self {
-            label,
-            folder: path.parent().unwrap_or(path).to_owned(),
-            ..Self::from_text(&name, &text)
-        })
+        let folder = path.parent().unwrap_or(path).to_owned();
+        Ok(Self { label, folder, ..Self::from_text(&name, &text) })
     }
 
     /// Relative paths in `text` start in the working folder.
     pub fn from_text(name: &str, text: &str) -> Self {
+        let (label, default_name) = (name.to_owned(), name.to_owned());
         Self {
-            label: name.to_owned(),
+            label,
             text: text.to_owned(),
-            folder: PathBuf::new(),
-            default_name: name.to_owned(),
-            overrides: Vec::new(),
+            default_name,
             written_by_user: true,
+            ..Self::default()
         }
     }
 
@@ -107,11 +104,8 @@ impl Source {
             return ScenarioError(mask_keys(&problem.message));
         }
         let path = problem.path.join(".");
-        let message = if path.is_empty() {
-            problem.message.clone()
-        } else {
-            format!("{path}: {}", problem.message)
-        };
+        let message =
+            format!("{path}{}{}", if path.is_empty() { "" } else { ": " }, problem.message);
         match self.overrides.iter().rfind(|change| change.touches(&path)) {
             Some(change) => ScenarioError(mask_keys(&format!(
                 "{message}\n --> {}, set on the command line",
@@ -126,9 +120,7 @@ impl Source {
 
     fn render(&self, message: &str, bytes: Option<Range<usize>>) -> ScenarioError {
         let message = &mask_keys(message);
-        let Some(bytes) = bytes else {
-            return ScenarioError(format!("{}: {message}", self.label));
-        };
+        let Some(bytes) = bytes else { return ScenarioError(format!("{}: {message}", self.label)) };
         let masked = mask_keys(&self.text);
         let snippet = Snippet::source(&masked)
             .path(&self.label)
@@ -152,4 +144,51 @@ fn mask_keys(text: &str) -> String {
         if is_key { "*".repeat(word.len()) + &piece[word.len()..] } else { piece.to_owned() }
     };
     text.split_inclusive(|character| !in_key(character)).map(mask).collect()
+}
+
+pub fn problem_of(error: serde_path_to_error::Error<serde_json::Error>) -> Problem {
+    let keys = error.path().iter().filter_map(|segment| match segment {
+        Segment::Seq { index } => Some(index.to_string()),
+        Segment::Map { key } | Segment::Enum { variant: key } => Some(key.clone()),
+        Segment::Unknown => None,
+    });
+    Problem { path: keys.collect(), message: reword(&error.inner().to_string()) }
+}
+
+/// Puts serde's messages in a scenario writer's words.
+fn reword(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    for (start, what) in [("unknown field", "key"), ("unknown variant", "choice")] {
+        if message.starts_with(start) {
+            return unknown(what, quoted.next().unwrap_or_default(), quoted);
+        }
+    }
+    if message.starts_with("missing field") {
+        return format!("`{}` is missing here; add it", quoted.next().unwrap_or_default());
+    }
+    let mismatch =
+        message.strip_prefix("invalid type: ").or(message.strip_prefix("invalid value: "));
+    let Some((found, expected)) = mismatch.and_then(|rest| rest.rsplit_once(", expected ")) else {
+        return message.to_owned();
+    };
+    let found = match found {
+        "null" | "unit value" => "nothing",
+        "sequence" => "a list",
+        "map" => "a map",
+        "unit variant" => "a name without its settings",
+        other => other.trim_start_matches("floating point ").trim_start_matches("integer "),
+    };
+    let expected = match expected {
+        "a sequence" => "a list, with `- ` before each item",
+        "a boolean" => "true or false",
+        "a string" | "path string" => "text; put it in quotes",
+        "u64" => "a whole number of zero or more",
+        "map with a single key" => "one name with its settings indented under it",
+        "string or map" => "a name, alone or with its settings",
+        other if other.starts_with("struct") || other.ends_with("variant") => {
+            "a map of `key: value` settings"
+        }
+        other => other,
+    };
+    format!("found {found}, but expected {expected}")
 }

@@ -61,13 +61,8 @@ impl StrategySettings {
             None => Vec::new(),
         };
         let layer_presets = self.retry.iter().flat_map(RetrySetting::presets);
-        Ok(Strategy {
-            name: name.to_owned(),
-            policy,
-            pools,
-            expect,
-            presets: self.preset.into_iter().chain(layer_presets).collect(),
-        })
+        let presets = self.preset.into_iter().chain(layer_presets).collect();
+        Ok(Strategy { name: name.to_owned(), policy, pools, expect, presets })
     }
 }
 
@@ -75,12 +70,9 @@ fn pools(
     route: &RouteSettings,
     deployments: &[DeploymentSettings],
 ) -> Result<Vec<Vec<Member>>, Problem> {
-    let listed = route
-        .pool
-        .as_ref()
-        .map(|pool| pool.members(|name| deployment_index(deployments, name)))
-        .transpose()
-        .map_err(|message| Problem::at(&["pool"], message))?;
+    let listed =
+        route.pool.as_ref().map(|it| it.members(|name| deployment_index(deployments, name)));
+    let listed = listed.transpose().map_err(|message| Problem::at(&["pool"], message))?;
     let pool_of = |home| match &listed {
         Some(members) if members.iter().any(|member| member.deployment == home) => members.clone(),
         Some(_) => Member::alone(home),
@@ -88,33 +80,24 @@ fn pools(
     };
     let pools: Vec<_> = (0..deployments.len()).map(pool_of).collect();
     if pools.iter().any(|pool| pool.len() > LARGEST_POOL) {
-        return Err(Problem::at(
-            &[],
-            format!(
-                "more than {LARGEST_POOL} deployments share a model; list those to use in `pool`"
-            ),
-        ));
+        let message = format!(
+            "more than {LARGEST_POOL} deployments share a model; list those to use in `pool`"
+        );
+        return Err(Problem::at(&[], message));
     }
     Ok(pools)
 }
 
 fn same_model(pick: RoutePick, home: usize, deployments: &[DeploymentSettings]) -> Vec<Member> {
     let is_gateway = |index: usize| deployments[index].capacity.is_gateway();
-    let mut alike: Vec<usize> = (0..deployments.len())
-        .filter(|&index| {
-            deployments[index].model_name == deployments[home].model_name
-                && is_gateway(index) == is_gateway(home)
-        })
-        .collect();
+    let kind = |index: usize| (&deployments[index].model_name, is_gateway(index));
+    let mut alike: Vec<_> = (0..deployments.len()).filter(|&at| kind(at) == kind(home)).collect();
     alike.sort_by_key(|&index| {
         let reserved = deployments[index].capacity.is_provisioned();
         (pick == RoutePick::Spillover && !reserved, index != home)
     });
-    alike
-        .into_iter()
-        .zip(1..)
-        .map(|(deployment, priority)| Member { deployment, priority, weight: 1 })
-        .collect()
+    let member = |(deployment, priority)| Member { deployment, priority, weight: 1 };
+    alike.into_iter().zip(1..).map(member).collect()
 }
 
 /// A preset's name, or a map of `retry`, `queue` and `route`.
@@ -142,15 +125,10 @@ impl Setting for StrategySetting {
 
 impl Serialize for StrategySetting {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match &self.0 {
-            StrategySettings {
-                preset: Some(name),
-                retry: None,
-                queue: None,
-                route: None,
-                expect: None,
-            } => name.serialize(to),
-            settings => settings.serialize(to),
+        let is_bare = self.0 == StrategySettings { preset: self.0.preset, ..Default::default() };
+        match self.0.preset {
+            Some(name) if is_bare => name.serialize(to),
+            _ => self.0.serialize(to),
         }
     }
 }

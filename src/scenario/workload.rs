@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use throttlelab_core::problem::Problem;
-use throttlelab_core::units::{Count, Factor, Rate, Share, Time};
+use throttlelab_core::units::{Count, Factor, Rate, Share, Time, is_default};
 use throttlelab_core::wire::Api;
 
 use super::shard::Shard;
@@ -124,17 +124,13 @@ impl WorkloadSettings {
         let sources = [!self.stages.is_empty(), self.trace.is_some(), self.batch.is_some()];
         match sources.iter().filter(|&&given| given).count() {
             0 => {
-                return Err(Problem::at(
-                    &[],
-                    "this workload sends nothing; give it `stages`, `trace` or `batch`",
-                ));
+                let message = "this workload sends nothing; give it `stages`, `trace` or `batch`";
+                return Err(Problem::at(&[], message));
             }
             1 => stage::check_all(&self.stages)?,
             _ => {
-                return Err(Problem::at(
-                    &[],
-                    "`stages`, `trace` and `batch` exclude each other; put each in a workload of its own",
-                ));
+                let message = "`stages`, `trace` and `batch` exclude each other; put each in a workload of its own";
+                return Err(Problem::at(&[], message));
             }
         }
         let (traced, embeds) = (self.trace.is_some(), self.api == Api::Embeddings);
@@ -145,16 +141,14 @@ impl WorkloadSettings {
             Spacing::Gamma { burstiness } => burstiness.get(),
             Spacing::Poisson | Spacing::Even => 1.0,
         };
+        let has_output = self.output_tokens.as_ref().is_some_and(|it| *it != TokenSize::fixed(0));
+        let task_deadline = self.agent.as_ref().map(|agent| agent.deadline);
+        let batch_rate = self.batch.and_then(|batch| batch.rate);
         let faults: [(&[&str], bool, &str); _] = [
             (&["prompt_tokens"], traced && self.prompt_tokens.is_some(), from_trace),
             (&["output_tokens"], traced && self.output_tokens.is_some(), from_trace),
             (&["prompt_tokens"], self.prompt_tokens == Some(TokenSize::fixed(0)), zero),
-            (
-                &["output_tokens"],
-                embeds
-                    && self.output_tokens.as_ref().is_some_and(|size| *size != TokenSize::fixed(0)),
-                no_output,
-            ),
+            (&["output_tokens"], embeds && has_output, no_output),
             (&["reasoning_tokens"], embeds && self.reasoning_tokens.is_some(), no_output),
             (&["max_tokens"], embeds && self.max_tokens.is_some(), no_output),
             (&["stream"], embeds && self.stream, no_output),
@@ -185,33 +179,17 @@ impl WorkloadSettings {
                 !(0.001..=10_000.0).contains(&clumping),
                 "this must be from 0.001 to 10,000; Poisson is 1",
             ),
-            (
-                &["agent", "deadline"],
-                self.agent.as_ref().is_some_and(|agent| agent.deadline.is_zero()),
-                zero,
-            ),
+            (&["agent", "deadline"], task_deadline == Some(Time::ZERO), zero),
             (
                 &["batch", "finish_by"],
                 self.batch.is_some_and(|batch| batch.finish_by <= self.start),
                 "this counts from the start of the run, so it must be later than the workload's `start`",
             ),
-            (
-                &["batch", "rate"],
-                self.batch
-                    .and_then(|batch| batch.rate)
-                    .is_some_and(|rate| rate.per_second() == 0.0),
-                zero,
-            ),
+            (&["batch", "rate"], batch_rate.map(Rate::per_second) == Some(0.0), zero),
         ];
-        faults
-            .into_iter()
-            .find(|&(_, applies, _)| applies)
-            .map_or(Ok(()), |(path, _, message)| Err(Problem::at(path, message)))
+        let fault = faults.into_iter().find(|&(_, applies, _)| applies);
+        fault.map_or(Ok(()), |(path, _, message)| Err(Problem::at(path, message)))
     }
-}
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 /// A checked workload.
@@ -238,10 +216,9 @@ impl Workload {
         let trace = trace.map_err(|error| Problem::at(&["trace"], error.to_string()))?;
         let workload = Self { name, deployment, settings, trace, shard: Shard::WHOLE };
         if workload.ends() > Time::LONGEST {
-            return Err(Problem::at(
-                &[],
-                format!("this workload lasts longer than {}, the limit; shorten it", Time::LONGEST),
-            ));
+            let message =
+                format!("this workload lasts longer than {}, the limit; shorten it", Time::LONGEST);
+            return Err(Problem::at(&[], message));
         }
         Ok(workload)
     }

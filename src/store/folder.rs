@@ -31,6 +31,8 @@ const RESULT_FILES: [&str; 8] = [
 ];
 const DEFAULT_PARENT: &str = "reports";
 
+pub type Result<T, E = FolderError> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
     #[error("{} already holds results ({file}); choose another --out, or add --force to replace them", folder.display())]
@@ -67,11 +69,7 @@ pub struct OutputFolder {
 
 impl OutputFolder {
     /// `path`, or else a new folder under `reports/` named after the scenario.
-    pub fn create(
-        path: Option<&Path>,
-        scenario_name: &str,
-        replace: bool,
-    ) -> Result<Self, FolderError> {
+    pub fn create(path: Option<&Path>, scenario_name: &str, replace: bool) -> Result<Self> {
         let (path, made) = match path {
             Some(path) => (path.to_owned(), !path.exists()),
             None => (
@@ -83,11 +81,8 @@ impl OutputFolder {
             return Err(FolderError::Occupied { folder: path, file: (*file).to_owned() });
         }
         fs::create_dir_all(&path).map_err(unwritable(&path))?;
-        let staging = tempfile::Builder::new()
-            .prefix(".unfinished-")
-            .tempdir_in(&path)
-            .map_err(unwritable(&path))?
-            .keep();
+        let staging = tempfile::TempDir::with_prefix_in(".unfinished-", &path);
+        let staging = staging.map_err(unwritable(&path))?.keep();
         UNFINISHED.lock().push((staging.clone(), made.then(|| path.clone())));
         Ok(Self { path, staging, replace, cleared: false })
     }
@@ -97,19 +92,19 @@ impl OutputFolder {
     }
 
     /// A staged file. `name` may have folders in it.
-    pub fn stage(&self, name: &str) -> Result<File, FolderError> {
+    pub fn stage(&self, name: &str) -> Result<File> {
         let path = self.staging.join(name);
         fs::create_dir_all(path.parent().unwrap_or(&path))
             .and_then(|()| File::create(&path))
             .map_err(unwritable(&self.path.join(name)))
     }
 
-    pub fn write(&self, name: &str, contents: &str) -> Result<(), FolderError> {
+    pub fn write(&self, name: &str, contents: &str) -> Result<()> {
         self.stage(name)?.write_all(contents.as_bytes()).map_err(unwritable(&self.path.join(name)))
     }
 
     /// Removes the results that are to be replaced now, for a run that writes in place.
-    pub fn clear(&mut self) -> Result<(), FolderError> {
+    pub fn clear(&mut self) -> Result<()> {
         if self.replace {
             self.remove_earlier_results()?;
         }
@@ -118,14 +113,14 @@ impl OutputFolder {
         Ok(())
     }
 
-    fn remove(&self, names: &[&str]) -> Result<(), FolderError> {
+    fn remove(&self, names: &[&str]) -> Result<()> {
         let mut present =
             names.iter().map(|name| self.path.join(name)).filter(|path| path.exists());
         present.try_for_each(|path| fs::remove_file(&path).map_err(unwritable(&path)))
     }
 
     /// A file that outlives a crash, because it is not staged. Unless `fresh`, writes append.
-    pub fn open_in_place(&self, name: &str, fresh: bool) -> Result<File, FolderError> {
+    pub fn open_in_place(&self, name: &str, fresh: bool) -> Result<File> {
         let path = self.path.join(name);
         let file =
             if fresh { File::create(&path) } else { File::options().append(true).open(&path) };
@@ -133,14 +128,14 @@ impl OutputFolder {
     }
 
     /// Puts a whole file in place at once, ahead of the rest.
-    pub fn replace_in_place(&self, name: &str, contents: &str) -> Result<(), FolderError> {
+    pub fn replace_in_place(&self, name: &str, contents: &str) -> Result<()> {
         let path = self.path.join(name);
         self.write(name, contents)?;
         fs::rename(self.staging.join(name), &path).map_err(unwritable(&path))
     }
 
     /// An earlier run's records and reports must not be taken for this one's.
-    fn remove_earlier_results(&self) -> Result<(), FolderError> {
+    fn remove_earlier_results(&self) -> Result<()> {
         let is_our_chart = |path: &PathBuf| {
             path.extension().is_some_and(|extension| extension == "svg")
                 && fs::read_to_string(path).is_ok_and(|svg| svg.ends_with(CHART_SIGNATURE))
@@ -153,7 +148,7 @@ impl OutputFolder {
     }
 
     /// Moves the staged files into place, the summary last, and returns the folder.
-    pub fn commit(self) -> Result<PathBuf, FolderError> {
+    pub fn commit(self) -> Result<PathBuf> {
         // Holding the list keeps an interrupt from discarding half of the files.
         let _unfinished = UNFINISHED.lock();
         let staged = fs::read_dir(&self.staging)
@@ -162,10 +157,8 @@ impl OutputFolder {
         names.sort_by_key(|name| name == SUMMARY_FILE);
         if let Some(name) = names.iter().find(|name| !self.replace && self.path.join(name).exists())
         {
-            return Err(FolderError::Occupied {
-                folder: self.path.clone(),
-                file: name.to_string_lossy().into_owned(),
-            });
+            let file = name.to_string_lossy().into_owned();
+            return Err(FolderError::Occupied { folder: self.path.clone(), file });
         }
         let has_results = names.iter().any(|name| name == RESULTS_FILE);
         if self.replace && has_results && !self.cleared {
@@ -212,11 +205,8 @@ fn new_default_folder(scenario_name: &str) -> io::Result<PathBuf> {
     let stem = format!("{name}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
     fs::create_dir_all(DEFAULT_PARENT)?;
     for number in 1.. {
-        let path = Path::new(DEFAULT_PARENT).join(if number == 1 {
-            stem.clone()
-        } else {
-            format!("{stem}-{number}")
-        });
+        let suffix = if number == 1 { String::new() } else { format!("-{number}") };
+        let path = Path::new(DEFAULT_PARENT).join(format!("{stem}{suffix}"));
         match fs::create_dir(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             made => return made.map(|()| path),

@@ -5,13 +5,16 @@ use std::{fs, io};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::RESULTS_FILE;
 
 /// Of `summary.json` and whatever else `--json` prints. Added fields do not change it.
 pub const SUMMARY_FORMAT: u32 = 1;
-/// Format 1 held sentences where this holds data, so each such type has a `Text` variant.
+
 const RESULTS_FORMAT: u32 = 2;
+/// Format 1 has sentences under these keys. They open as the `Text` variant of what is now data.
+const SENTENCES: [&str; 6] = ["warnings", "notes", "question", "reason", "evidence", "problems"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -96,12 +99,30 @@ impl SavedFile {
 
     /// What [`SavedFile::encode`] was given.
     pub fn results<T: DeserializeOwned>(&self) -> Result<T, SavedError> {
-        Ok(self.read::<Envelope<T>>()?.results)
+        let Envelope { format, mut results, .. } = self.read::<Envelope<Value>>()?;
+        if format == 1 {
+            wrap_sentences(&mut results, false);
+        }
+        serde_json::from_value(results).map_err(|source| self.damaged(source))
+    }
+
+    fn damaged(&self, source: serde_json::Error) -> SavedError {
+        SavedError::Damaged { path: self.path.clone(), source }
     }
 
     /// The whole file.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, SavedError> {
-        serde_json::from_str(&self.text)
-            .map_err(|source| SavedError::Damaged { path: self.path.clone(), source })
+        serde_json::from_str(&self.text).map_err(|source| self.damaged(source))
+    }
+}
+
+fn wrap_sentences(value: &mut Value, is_sentence: bool) {
+    match value {
+        Value::String(text) if is_sentence => *value = json!({ "kind": "text", "text": text }),
+        Value::Array(items) => items.iter_mut().for_each(|item| wrap_sentences(item, is_sentence)),
+        // Any key in a scenario is the user's own.
+        Value::Object(fields) => (fields.iter_mut().filter(|field| field.0 != "scenario"))
+            .for_each(|(key, field)| wrap_sentences(field, SENTENCES.contains(&key.as_str()))),
+        _ => {}
     }
 }

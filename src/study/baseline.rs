@@ -13,13 +13,8 @@ use crate::scenario::{BaselineValue, Check, Figure, Relation, Shard, Unit};
 use crate::store::{SUMMARY_FILE, SavedError, SavedFile};
 
 /// The figures that must not get worse. Only for `on_time` is higher better.
-const WATCHED: [&[&str]; 5] = [
-    &["on_time"],
-    &["throttled_share"],
-    &["amplification"],
-    &["latency_ms", "p50"],
-    &["latency_ms", "p95"],
-];
+const WATCHED: [&str; 5] =
+    ["on_time", "throttled_share", "amplification", "latency_ms.p50", "latency_ms.p95"];
 
 const OTHER_VARIANTS: &str =
     "the baseline was made with another --sweep or limiter; make a new one with these settings";
@@ -134,18 +129,13 @@ impl Baseline {
                 _ => was * (1.0 + direction * self.tolerance),
             });
 
-            Some(Check {
-                strategy: strategy.to_owned(),
-                expectation,
-                baseline: Some(BaselineValue { was }),
-                variant: variant.to_owned(),
-                passed: actual.zip(bound).is_some_and(|(actual, bound)| sign.holds(actual, bound)),
-                actual,
-                bound,
-                unit,
-            })
+            let passed = actual.zip(bound).is_some_and(|(actual, bound)| sign.holds(actual, bound));
+            let (strategy, variant) = (strategy.to_owned(), variant.to_owned());
+            let baseline = Some(BaselineValue { was });
+            Some(Check { strategy, expectation, actual, bound, unit, passed, baseline, variant })
         };
-        WATCHED.map(<[_]>::to_vec).into_iter().chain(by_workload).filter_map(check).collect()
+        let watched = WATCHED.map(|path| path.split('.').collect());
+        watched.into_iter().chain(by_workload).filter_map(check).collect()
     }
 }
 

@@ -80,15 +80,8 @@ pub(super) fn assemble(mut collected: Collector) -> Result<Recording, String> {
         Rows::Totals { intervals, .. } => (false, intervals.iter().any(|at| at.cached.is_some())),
     };
     let span = (recorded - skip).min(length) + last_row_covers;
-    Ok(Recording {
-        kind,
-        fingerprint: rows.fingerprint(),
-        rows,
-        span,
-        has_caps,
-        has_cached,
-        warnings,
-    })
+    let fingerprint = rows.fingerprint();
+    Ok(Recording { kind, fingerprint, rows, span, has_caps, has_cached, warnings })
 }
 
 fn check_extent(extent: Extent, clock: Option<Clock>) -> Result<Time, String> {
@@ -115,14 +108,11 @@ fn check_extent(extent: Extent, clock: Option<Clock>) -> Result<Time, String> {
 fn file_warnings(files: &[FileFacts], settings: &TraceSettings, kind: Kind) -> Vec<String> {
     let named: Vec<_> = settings.file.0.iter().zip(files).collect();
     let cut_off = named.iter().filter(|(_, file)| EXPORT_LIMITS.contains(&file.rows));
-    let mut warnings: Vec<String> = cut_off
-        .map(|(name, file)| {
-            format!(
-                "{name} has exactly {} rows, where Log Analytics cuts off an export, so requests are probably missing. Export shorter periods and list the files together.",
-                grouped(file.rows)
-            )
-        })
-        .collect();
+    let mut warnings = Vec::new();
+    for (name, file) in cut_off {
+        let rows = grouped(file.rows);
+        warnings.push(format!("{name} has exactly {rows} rows, where Log Analytics cuts off an export, so requests are probably missing. Export shorter periods and list the files together."));
+    }
     let overlap = |a: &FileFacts, b: &FileFacts| {
         let same_metric = a.metrics.iter().zip(b.metrics).any(|(a, b)| *a && b);
         let same_time = |(a, b): (Extent, Extent)| a.first <= b.last && b.first <= a.last;

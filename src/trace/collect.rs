@@ -8,7 +8,7 @@ use throttlelab_core::random::Seed;
 use throttlelab_core::units::grouped;
 
 use super::columns::{Cells, Field, Kind, Layout};
-use super::error::{ReadError, quoted};
+use super::error::{ReadError, Result, quoted};
 use super::rows::{IntervalTotals, RecordedRequest};
 use super::settings::TraceSettings;
 use super::value::{Clock, Place, ValueReader};
@@ -87,7 +87,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Announces the columns of the rows that follow.
-    pub fn begin(&mut self, layout: &Layout) -> Result<(), ReadError> {
+    pub fn begin(&mut self, layout: &Layout) -> Result<()> {
         let earlier = self.kind.replace(layout.kind).unwrap_or(layout.kind);
         if earlier != layout.kind && !(earlier.is_totals() && layout.kind.is_totals()) {
             return Err(ReadError::invalid(
@@ -97,12 +97,12 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    pub fn add(&mut self, layout: &Layout, cells: &Cells, line: u64) -> Result<(), ReadError> {
+    pub fn add(&mut self, layout: &Layout, cells: &Cells, line: u64) -> Result<()> {
         self.values.place.line = line;
         self.add_row(layout, cells).map_err(|stop| stop.at(line))
     }
 
-    fn add_row(&mut self, layout: &Layout, cells: &Cells) -> Result<(), ReadError> {
+    fn add_row(&mut self, layout: &Layout, cells: &Cells) -> Result<()> {
         self.rows += 1;
         if self.rows > MOST_ROWS {
             return Err(ReadError::invalid(format!(
@@ -163,7 +163,7 @@ impl<'a> Collector<'a> {
         cells: &Cells,
         field: Field,
         most: u64,
-    ) -> Result<Option<u64>, ReadError> {
+    ) -> Result<Option<u64>> {
         let cell = cells.get(field);
         if matches!(cell, b"" | b"null" | b"NULL" | b"None" | b"NaN" | b"nan" | b"NA" | b"N/A") {
             return Ok(None);
@@ -179,12 +179,7 @@ impl<'a> Collector<'a> {
         })
     }
 
-    fn request(
-        &mut self,
-        layout: &Layout,
-        cells: &Cells,
-        at: Instant,
-    ) -> Result<RecordedRequest, ReadError> {
+    fn request(&mut self, layout: &Layout, cells: &Cells, at: Instant) -> Result<RecordedRequest> {
         let mut tokens = |field| {
             let count = self.count(layout, cells, field, MOST_TOKENS)?;
             let needed = layout.kind == Kind::Requests
@@ -222,7 +217,7 @@ impl<'a> Collector<'a> {
         cells: &Cells,
         at: Instant,
         wanted: bool,
-    ) -> Result<(), ReadError> {
+    ) -> Result<()> {
         let row = self.request(layout, cells, at)?;
         let id = cells.text(Field::Call);
         if id.is_empty() {

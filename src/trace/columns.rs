@@ -21,19 +21,13 @@ pub(super) enum Field {
 const FIELDS: usize = Field::ALL.len();
 
 impl Field {
-    const ALL: [Self; 11] = [
-        Self::Timestamp,
-        Self::Prompt,
-        Self::Output,
-        Self::Cap,
-        Self::Cached,
-        Self::Deployment,
-        Self::Requests,
-        Self::Call,
-        Self::Sequence,
-        Self::Metric,
-        Self::Total,
-    ];
+    const ALL: [Self; 11] = {
+        use Field::*;
+        [
+            Timestamp, Prompt, Output, Cap, Cached, Deployment, Requests, Call, Sequence, Metric,
+            Total,
+        ]
+    };
     /// What an interval of totals is made of.
     pub const METRICS: [Self; 4] = [Self::Requests, Self::Prompt, Self::Output, Self::Cached];
 

@@ -17,13 +17,13 @@ impl TraceError {
     }
 }
 
+pub(super) type Result<T, E = ReadError> = std::result::Result<T, E>;
+
 /// Why the reading of a file stopped.
 #[derive(Debug)]
 pub(super) enum ReadError {
-    Invalid {
-        line: Option<u64>,
-        message: String,
-    },
+    /// The message names the fix.
+    Invalid { line: Option<u64>, message: String },
     /// A value showed that earlier rows were read under the wrong convention.
     StartAgain,
 }

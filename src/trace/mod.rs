@@ -18,6 +18,4 @@ mod value;
 pub use error::TraceError;
 pub use playback::Trace;
 pub use replay::{Replay, TraceRow};
-pub use settings::{
-    Burstiness, ColumnNames, DateOrder, DecimalMark, Names, TimeUnit, TraceSettings,
-};
+pub use settings::{Burstiness, Names, TraceSettings};

@@ -114,11 +114,8 @@ impl Iterator for Round {
                 copies => {
                     // Copies stay within a second of the original, so bursts keep their shape.
                     let gap = self.recorded.peek().map_or(Time::ZERO, |next| next.at - row.at);
-                    break (
-                        row,
-                        copies,
-                        Time::from_nanos(gap.min(Time::SECOND).as_nanos() / copies),
-                    );
+                    let step = Time::from_nanos(gap.min(Time::SECOND).as_nanos() / copies);
+                    break (row, copies, step);
                 }
             }
         };
@@ -212,12 +209,8 @@ impl Scatter {
         let first = requests[0].at;
         let count = requests.iter().take_while(|row| row.at == first).count();
         let gap = requests.get(count).map_or(u64::MAX, |next| next.at.abs_diff(first));
-        Self {
-            start: Time::from_nanos(first as u64),
-            width: spread.min(Time::from_nanos(gap)),
-            count: count as u64,
-            ..Self::default()
-        }
+        let (start, width) = (Time::from_nanos(first as u64), spread.min(Time::from_nanos(gap)));
+        Self { start, width, count: count as u64, ..Self::default() }
     }
 
     fn of_interval(
@@ -230,13 +223,9 @@ impl Scatter {
             Burstiness::Even => length,
             Burstiness::Peak(ratio) => length.scaled(1.0 / ratio),
         };
-        Self {
-            start: Time::from_nanos(interval.at as u64) + (length - width).scaled(rng.random()),
-            width,
-            count: interval.requests,
-            even: shape == Burstiness::Even,
-            ..Self::default()
-        }
+        let start = Time::from_nanos(interval.at as u64) + (length - width).scaled(rng.random());
+        let even = shape == Burstiness::Even;
+        Self { start, width, count: interval.requests, even, ..Self::default() }
     }
 
     fn is_done(&self) -> bool {

@@ -41,23 +41,17 @@ impl Rows {
 
     pub fn fingerprint(&self) -> u64 {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        let of_request = |it: &RecordedRequest| {
+            [it.at as u64, pair(it.prompt, it.output), pair(it.cap, it.cached_plus_one)]
+        };
+        let of_totals = |it: &IntervalTotals| {
+            [it.at as u64, it.requests, it.prompt, it.output, it.cached.unwrap_or(0)]
+        };
         let hash = match self {
-            Self::Requests(requests) => requests
-                .iter()
-                .flat_map(|row| {
-                    [
-                        row.at as u64,
-                        pair(row.prompt, row.output),
-                        pair(row.cap, row.cached_plus_one),
-                    ]
-                })
-                .fold(Seed::new(0), Seed::nth),
-            Self::Totals { intervals, length } => intervals
-                .iter()
-                .flat_map(|row| {
-                    [row.at as u64, row.requests, row.prompt, row.output, row.cached.unwrap_or(0)]
-                })
-                .fold(Seed::new(length.as_nanos()), Seed::nth),
+            Self::Requests(rows) => rows.iter().flat_map(of_request).fold(Seed::new(0), Seed::nth),
+            Self::Totals { intervals, length } => {
+                intervals.iter().flat_map(of_totals).fold(Seed::new(length.as_nanos()), Seed::nth)
+            }
         };
         hash.get()
     }

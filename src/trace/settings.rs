@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use throttlelab_core::units::{Factor, Setting, Time};
+use throttlelab_core::units::{Factor, Setting, Time, is_default};
 
 /// Recorded traffic to replay: one row a request, a gateway log, or totals per interval.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,25 +13,20 @@ pub struct TraceSettings {
     /// A CSV, JSON Lines or JSON file, or a list of them, relative to the scenario.
     pub file: Names,
     /// Keeps only the rows of this deployment, or of a list of them.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deployment: Option<Names>,
     /// The names of columns that are not recognised as they are.
-    #[serde(default, skip_serializing_if = "ColumnNames::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub columns: ColumnNames,
     /// The unit of numeric timestamps. Default: seconds, or the unit that a Unix time's size shows.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub time_unit: Option<TimeUnit>,
     /// How to read 03/04/2026. Needed only when no row settles it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub dates: Option<DateOrder>,
     /// How to read 1,234. Needed only when no row settles it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal: Option<DecimalMark>,
     /// Leaves out this much of the recording's start.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub skip: Option<Time>,
     /// Replays only this much of the recording.
-    #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "for")]
     pub length: Option<Time>,
     /// 2 replays the same requests in half the time.
     #[serde(default)]
@@ -40,14 +35,11 @@ pub struct TraceSettings {
     #[serde(default)]
     pub volume: Factor,
     /// Scatters rows that share a rounded timestamp over this long.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub spread: Option<Time>,
     /// For totals: the time that one row covers. Default: from the timestamps.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Time>,
     /// For totals: the peak rate within an interval over its mean, or `even`. Default: 1, and
     /// `plan` tries a range.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub burstiness: Option<Burstiness>,
 }
 
@@ -70,12 +62,6 @@ pub struct ColumnNames {
     pub deployment: Option<String>,
     /// The number of requests in a row of totals.
     pub requests: Option<String>,
-}
-
-impl ColumnNames {
-    fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

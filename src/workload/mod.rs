@@ -3,21 +3,18 @@
 //! Sizes and open-loop arrival times come from generators keyed by seed, workload and stage, so
 //! every strategy meets the same requests.
 
-mod agent;
-mod batch;
+mod jobs;
 mod request;
 mod schedule;
 mod shapes;
-mod spacing;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use agent::Task;
-use batch::BatchJob;
+use jobs::{BatchJob, Task};
 pub use request::Request;
 use request::{Continuation, User};
-use schedule::{Schedule, Slot};
+use schedule::{Schedule, Slot, UserGroup};
 use shapes::Shapes;
 use slab::Slab;
 use throttlelab_core::random::Seed;
@@ -51,6 +48,7 @@ struct Stream<'a> {
 }
 
 /// Every workload's requests, merged in time order.
+#[derive(Default)]
 pub struct Arrivals<'a> {
     streams: Vec<Stream<'a>>,
     /// Ties go by workload, so their order does not depend on the strategy.
@@ -63,13 +61,7 @@ pub struct Arrivals<'a> {
 
 impl<'a> Arrivals<'a> {
     pub fn new(workloads: &'a [Workload], seed: u64) -> Self {
-        let mut arrivals = Self {
-            streams: Vec::new(),
-            due: BinaryHeap::new(),
-            tasks: Slab::new(),
-            next_id: 0,
-            horizon: Time::ZERO,
-        };
+        let mut arrivals = Self::default();
         for (index, workload) in workloads.iter().enumerate() {
             let (settings, seed) =
                 (&workload.settings, Seed::new(seed).of("workload").of(&workload.name));
@@ -90,13 +82,8 @@ impl<'a> Arrivals<'a> {
                     next: None,
                 },
             };
-            arrivals.streams.push(Stream {
-                workload,
-                source,
-                shapes: Shapes::new(workload, index, seed.of("sizes")),
-                started: 0,
-                scheduled: 0,
-            });
+            let shapes = Shapes::new(workload, index, seed.of("sizes"));
+            arrivals.streams.push(Stream { workload, source, shapes, started: 0, scheduled: 0 });
             arrivals.schedule_next(index);
         }
         arrivals
@@ -146,11 +133,8 @@ impl<'a> Arrivals<'a> {
         let (continuation, ended) = match request.continuation {
             Continuation::Task(key) => match self.tasks[key].after_step(now, request, succeeded) {
                 Ok(next_at) => {
-                    self.due.push(Reverse((
-                        next_at,
-                        request.workload,
-                        Due::Resumed(request.continuation),
-                    )));
+                    let due = Due::Resumed(request.continuation);
+                    self.due.push(Reverse((next_at, request.workload, due)));
                     return None;
                 }
                 Err(end) => (self.tasks.remove(key).continuation, Some(end)),
@@ -206,20 +190,12 @@ impl<'a> Arrivals<'a> {
                 stream.shapes.enter_stage(slot.stage);
                 match slot.group {
                     None => Some(stream.shapes.draw()),
-                    Some(group) => {
-                        let user = |number| {
-                            Continuation::User(User {
-                                number,
-                                think: group.think,
-                                leaves: group.leaves,
-                            })
-                        };
-                        self.due.extend(
-                            (0..group.users)
-                                .filter(|&number| is_ours(number.into()))
-                                .map(|number| Reverse((now, index, Due::Resumed(user(number))))),
-                        );
-                        self.horizon = self.horizon.max(group.leaves);
+                    Some(UserGroup { users, think, leaves }) => {
+                        for number in (0..users).filter(|&number| is_ours(number.into())) {
+                            let user = Continuation::User(User { number, think, leaves });
+                            self.due.push(Reverse((now, index, Due::Resumed(user))));
+                        }
+                        self.horizon = self.horizon.max(leaves);
                         None
                     }
                 }
@@ -243,9 +219,7 @@ impl<'a> Arrivals<'a> {
 
     fn take_batch_items(&mut self, now: Time, index: usize, due: Due) -> Option<Request> {
         let stream = &mut self.streams[index];
-        let ArrivalSource::Batch(job) = &mut stream.source else {
-            return None;
-        };
+        let ArrivalSource::Batch(job) = &mut stream.source else { return None };
         let (finish_by, closing) = (job.finish_by(), due == Due::BatchCloses);
         let opens = job.next_start()?;
         if !closing && opens > now {
@@ -257,11 +231,8 @@ impl<'a> Arrivals<'a> {
             self.due.push(Reverse((now, index, due)));
         }
         let continuation = if closing { Continuation::Nothing } else { Continuation::Worker };
-        Some(Request {
-            deadline: finish_by,
-            abandoned: closing,
-            ..self.begin(now, index, shape, continuation)
-        })
+        let request = self.begin(now, index, shape, continuation);
+        Some(Request { deadline: finish_by, abandoned: closing, ..request })
     }
 
     /// A new request, or the first step of a new task.
@@ -274,10 +245,9 @@ impl<'a> Arrivals<'a> {
     ) -> Request {
         let stream = &mut self.streams[index];
         let settings = &stream.workload.settings;
-        let turn = if let Continuation::User(user) = continuation {
-            u64::from(user.number)
-        } else {
-            stream.started
+        let turn = match continuation {
+            Continuation::User(user) => user.number.into(),
+            _ => stream.started,
         };
         stream.started += 1;
         let client = (turn % settings.clients.get()) as usize;
@@ -291,9 +261,7 @@ impl<'a> Arrivals<'a> {
             abandoned: false,
             continuation,
         };
-        let Some(agent) = &settings.agent else {
-            return request;
-        };
+        let Some(agent) = &settings.agent else { return request };
         let entry = self.tasks.vacant_entry();
         let task = Task::new(agent, request, entry.key(), stream.shapes.fork());
         entry.insert(task).current

@@ -4,7 +4,7 @@ use throttlelab_core::units::Time;
 use throttlelab_mock::service::Attempt;
 
 /// What a user wants. It ends exactly once, however many attempts it takes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Default)]
 pub struct Request {
     /// From 0, in arrival order.
     pub id: u64,
@@ -22,8 +22,9 @@ pub struct Request {
 }
 
 /// What waits for a request to end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Default)]
 pub(super) enum Continuation {
+    #[default]
     Nothing,
     User(User),
     Worker,

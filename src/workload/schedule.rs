@@ -3,11 +3,12 @@
 //! A process of rate one is laid along the integral of the rate, so a fraction of a request left
 //! at the end of a stage carries into the next.
 
-use throttlelab_core::random::Seed;
+use rand::RngExt;
+use rand_distr::{Exp1, Gamma};
+use throttlelab_core::random::{Rng, Seed};
 use throttlelab_core::units::Time;
 
-use super::spacing::Gaps;
-use crate::scenario::{Stage, WorkloadSettings};
+use crate::scenario::{Spacing, Stage, WorkloadSettings};
 
 /// A stage excludes its end, and rounding must not pull an arrival at the end inside it.
 const ROUNDING: f64 = 1e-12;
@@ -104,12 +105,9 @@ impl<'a> Schedule<'a> {
                 (within.scaled(self.last_place), None)
             }),
             Stage::Concurrent { users, think, lasts } => {
-                let group = UserGroup {
-                    users: users.get() as u32,
-                    think,
-                    leaves: self.stage_start + lasts,
-                };
-                (self.yielded == 0).then_some((Time::ZERO, Some(group)))
+                let (users, leaves) = (users.get() as u32, self.stage_start + lasts);
+                (self.yielded == 0)
+                    .then_some((Time::ZERO, Some(UserGroup { users, think, leaves })))
             }
             _ => (self.next_arrival < self.expected * (1.0 - ROUNDING)).then(|| {
                 let length = stage.length().as_secs_f64();
@@ -129,11 +127,8 @@ impl Iterator for Schedule<'_> {
         loop {
             if let Some((offset, group)) = self.next_in(self.stage?) {
                 self.yielded += 1;
-                return Some(Slot {
-                    at: self.stage_start + offset,
-                    stage: self.stage_number,
-                    group,
-                });
+                let at = self.stage_start + offset;
+                return Some(Slot { at, stage: self.stage_number, group });
             }
             self.start_next_stage();
         }
@@ -163,4 +158,52 @@ fn time_of(stage: &Stage, arrivals: f64, mut earliest: f64, mut latest: f64) -> 
         }
     }
     guess
+}
+
+pub(super) struct Gaps {
+    spacing: Spacing,
+    rng: Rng,
+}
+
+impl Gaps {
+    pub fn new(spacing: Spacing, rng: Rng) -> Self {
+        Self { spacing, rng }
+    }
+
+    /// The wait for the first arrival, as if the process had always been running. Starting a
+    /// clumped process at a fresh gap would add arrivals.
+    pub fn first(&mut self) -> f64 {
+        match self.spacing {
+            Spacing::Even => 0.0,
+            Spacing::Poisson => self.next(),
+            Spacing::Gamma { burstiness } => {
+                self.gamma(1.0 / burstiness.get() + 1.0, burstiness.get())
+                    * self.rng.random::<f64>()
+            }
+        }
+    }
+
+    pub fn next(&mut self) -> f64 {
+        match self.spacing {
+            Spacing::Even => 1.0,
+            Spacing::Poisson => self.rng.sample(Exp1),
+            Spacing::Gamma { burstiness } => self.gamma(1.0 / burstiness.get(), burstiness.get()),
+        }
+    }
+
+    fn gamma(&mut self, shape: f64, scale: f64) -> f64 {
+        self.rng.sample(Gamma::new(shape, scale).expect("burstiness is above zero"))
+    }
+
+    /// Where in a burst, from 0 to 1, request `index` of `count` falls, given where the last did.
+    pub fn place_in_burst(&mut self, last: f64, index: u64, count: u64) -> f64 {
+        match self.spacing {
+            Spacing::Even => index as f64 / count as f64,
+            // The least of the uniform draws that remain.
+            _ => {
+                last + (1.0 - last)
+                    * (1.0 - self.rng.random::<f64>().powf(1.0 / (count - index) as f64))
+            }
+        }
+    }
 }

@@ -78,11 +78,8 @@ impl<'a> Shapes<'a> {
             None => last.output_tokens - last.reasoning_tokens,
             size => sample(size, rng),
         };
-        Attempt {
-            cached_tokens: last.prompt_tokens,
-            cap: last.cap,
-            ..self.shape(prompt, output + reasoning, reasoning)
-        }
+        let shape = self.shape(prompt, output + reasoning, reasoning);
+        Attempt { cached_tokens: last.prompt_tokens, cap: last.cap, ..shape }
     }
 
     fn shape(&self, prompt_tokens: u64, output_tokens: u64, reasoning_tokens: u64) -> Attempt {
@@ -117,11 +114,10 @@ fn sample(size: Option<&TokenSize>, rng: &mut Rng) -> u64 {
     };
     match *distribution {
         Distribution::Uniform { min, max } => rng.random_range(min.get()..=max.get()),
-        Distribution::Normal { mean, sd, min, max } => within(
-            mean.get() as f64 + sd.get() as f64 * rng.sample::<f64, _>(StandardNormal),
-            min,
-            max,
-        ),
+        Distribution::Normal { mean, sd, min, max } => {
+            let deviations: f64 = rng.sample(StandardNormal);
+            within(mean.get() as f64 + sd.get() as f64 * deviations, min, max)
+        }
         Distribution::Lognormal { median, p95, max } => {
             let median = median.get() as f64;
             let deviations = rng.sample::<f64, _>(StandardNormal);

@@ -40,16 +40,11 @@ pub(super) fn wait(
     };
     let wait = match hint {
         None => back_off(layer, progress, rng),
-        Some(hint) => {
-            let spread = hint + layer.hint_spread.scaled(rng.random());
-            if layer.hint == HintUse::Floor {
-                spread.max(back_off(layer, progress, rng))
-            } else {
-                spread
-            }
-        }
+        Some(hint) => hint + layer.hint_spread.scaled(rng.random()),
     };
-    Some(wait.max(layer.min_wait))
+    let is_floor = hint.is_some() && layer.hint == HintUse::Floor;
+    let least = if is_floor { back_off(layer, progress, rng) } else { Time::ZERO };
+    Some(wait.max(least).max(layer.min_wait))
 }
 
 fn read_hint(layer: &RetryLayer, headers: &RateHeaders) -> Option<Time> {

@@ -239,12 +239,9 @@ impl Clients {
             }
             Some(_) if is_oversized => self.end(slot, EndReason::Oversized, None),
             Some(failure) => {
-                if !self.retry(now, slot, failure, response.headers, self.policy.retry.len()) {
-                    self.end(
-                        slot,
-                        EndReason::Failed,
-                        response.headers.hint().map(|hint| now + hint),
-                    );
+                let headers = response.headers;
+                if !self.retry(now, slot, failure, headers, self.policy.retry.len()) {
+                    self.end(slot, EndReason::Failed, headers.hint().map(|hint| now + hint));
                 }
             }
         }
@@ -268,10 +265,7 @@ impl Clients {
     }
 
     fn state(&self, key: RequestKey) -> Option<RequestState> {
-        self.open
-            .get(key.slot)
-            .filter(|request| request.serial == key.serial)
-            .map(|request| request.state)
+        Some(self.open.get(key.slot).filter(|request| request.serial == key.serial)?.state)
     }
 
     fn process(&self, slot: usize) -> &Process {
@@ -293,12 +287,8 @@ impl Clients {
 
     fn end(&mut self, slot: usize, reason: EndReason, retry_at: Option<Time>) {
         let OpenRequest { serial, queue_wait, .. } = self.open.remove(slot);
-        self.steps.push_back(Step::End {
-            key: RequestKey { slot, serial },
-            reason,
-            retry_at,
-            queue_wait,
-        });
+        let key = RequestKey { slot, serial };
+        self.steps.push_back(Step::End { key, reason, retry_at, queue_wait });
     }
 
     /// Ends a request that its queue cannot serve. There is room again when the queue next moves.
@@ -329,13 +319,8 @@ impl Clients {
             latest_start: process.latest_start(&request.info),
             has_healthy_alternative: tried != 0 && self.queues[request.queue].has_other(now, tried),
         };
-        let next = request.retries.next_try(
-            now,
-            &self.policy.retry,
-            &mut process.guards,
-            &failed,
-            &mut self.rng,
-        );
+        let (layers, guards) = (&self.policy.retry, &mut process.guards);
+        let next = request.retries.next_try(now, layers, guards, &failed, &mut self.rng);
         if let Some(until) = next {
             request.state = RequestState::BackingOff { until };
             self.retries.push(until, slot);

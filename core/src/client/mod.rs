@@ -15,7 +15,6 @@
 //! ```
 
 mod adaptive;
-mod backend;
 mod backoff;
 mod clients;
 mod pacer;

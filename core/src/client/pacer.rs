@@ -5,7 +5,7 @@ use crate::policy::QueueSettings;
 use crate::units::Time;
 use crate::wire::Outcome;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Pacer {
     in_flight: u64,
     aimd_limit: f64,
@@ -21,13 +21,7 @@ impl Pacer {
         let aimd_limit = settings
             .aimd
             .map_or(f64::INFINITY, |aimd| aimd.start.clamp(aimd.min, aimd.max).get() as f64);
-        Self {
-            in_flight: 0,
-            aimd_limit,
-            last_cut: None,
-            requests_paid: Time::ZERO,
-            tokens_paid: Time::ZERO,
-        }
+        Self { aimd_limit, ..Self::default() }
     }
 
     /// [`Time::NEVER`] while only a reply can make room.
@@ -50,11 +44,8 @@ impl Pacer {
             self.requests_paid = pay(self.requests_paid, 1.0, rpm.get());
         }
         if let Some(tpm) = settings.tpm {
-            self.tokens_paid = pay(
-                self.tokens_paid,
-                estimate.charge(settings.count_cap != Some(false)),
-                tpm.get(),
-            );
+            let charge = estimate.charge(settings.count_cap != Some(false));
+            self.tokens_paid = pay(self.tokens_paid, charge, tpm.get());
         }
     }
 

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::adaptive::{ArrivalRates, CompetingLoad};
-use super::backend::Backend;
+use super::adaptive::{ArrivalRates, CompetingLoad, LimiterModel};
 use super::pacer::Pacer;
-use super::request::RequestInfo;
-use crate::policy::{Order, Policy, RoutePick};
+use super::request::{ChargeEstimate, RequestInfo, Response};
+use crate::policy::{Order, Policy, QueueSettings, RoutePick};
 use crate::routing::{Member, Pick, Router};
 use crate::units::Time;
 
@@ -19,9 +18,8 @@ pub(super) type MemberSet = u64;
 /// What to do with a request that need not wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Admission {
-    Send {
-        member: usize,
-    },
+    /// To this member of the pool.
+    Send { member: usize },
     /// Every deployment left to try has an open breaker.
     NoRoute,
     /// It is larger than the whole limit of every deployment left to try.
@@ -94,13 +92,11 @@ impl Queue {
             if tried & 1 << member != 0 || self.router.is_open(now, member) {
                 continue;
             }
-            let competing = self.arrivals.as_ref().zip(backend.model.as_ref()).map_or(
-                CompetingLoad::NONE,
-                |(arrivals, model)| {
-                    arrivals.competing(now, request, model.counts_cap()).shared_by(pool_size)
-                },
-            );
-            match backend.ready_at(now, request.estimate, competing) {
+            let competing = match (&self.arrivals, &backend.model) {
+                (Some(rates), Some(model)) => rates.competing(now, request, model.counts_cap()),
+                _ => CompetingLoad::NONE,
+            };
+            match backend.ready_at(now, request.estimate, competing.shared_by(pool_size)) {
                 Some(at) if at <= now => ready |= 1 << member,
                 Some(at) => otherwise = Err(at.min(otherwise.err().unwrap_or(Time::NEVER))),
                 None => otherwise = otherwise.and(Ok(Admission::Oversized)),
@@ -108,5 +104,50 @@ impl Queue {
         }
         let picked = self.router.pick(now, |member| ready & 1 << member != 0);
         picked.map_or(otherwise, |member| Ok(Admission::Send { member }))
+    }
+}
+
+/// A shared pause after a 429 that carries no hint.
+const UNHINTED_PAUSE: Time = Time::SECOND;
+
+#[derive(Clone, Debug)]
+pub(super) struct Backend {
+    pauses: bool,
+    paused_until: Time,
+    pub model: Option<Box<LimiterModel>>,
+}
+
+impl Backend {
+    pub fn new(settings: &QueueSettings, spills: bool) -> Self {
+        let adapts = settings.adaptive == Some(true);
+        let learns = adapts || settings.follow_headers == Some(true);
+        Self {
+            pauses: settings.pause.unwrap_or(spills && !adapts),
+            paused_until: Time::ZERO,
+            model: learns.then(|| Box::new(LimiterModel::new(adapts))),
+        }
+    }
+
+    /// When to send, or to ask again. `None`: the deployment can never take it.
+    pub fn ready_at(
+        &mut self,
+        now: Time,
+        estimate: ChargeEstimate,
+        competing: CompetingLoad,
+    ) -> Option<Time> {
+        let learned = self
+            .model
+            .as_mut()
+            .map_or(Some(now), |model| model.ready_at(now, estimate, competing))?;
+        Some(learned.max(self.paused_until))
+    }
+
+    /// Returns whether the response shows that no retry here can succeed.
+    pub fn on_end(&mut self, now: Time, attempt: usize, response: &Response) -> bool {
+        if self.pauses && response.outcome.cause().is_some() {
+            let hint = response.headers.hint().filter(|hint| !hint.is_zero());
+            self.paused_until = self.paused_until.max(now + hint.unwrap_or(UNHINTED_PAUSE));
+        }
+        self.model.as_mut().is_some_and(|model| model.on_end(now, attempt, response))
     }
 }

@@ -35,11 +35,8 @@ impl RetryProgress {
     }
 
     pub fn deadlines(&self, layers: &[RetryLayer], now: Time) -> AttemptDeadlines {
-        let mut deadlines = AttemptDeadlines {
-            headers_by: Time::NEVER,
-            done_by: Time::NEVER,
-            silence: Time::NEVER,
-        };
+        let [headers_by, done_by, silence] = [Time::NEVER; 3];
+        let mut deadlines = AttemptDeadlines { headers_by, done_by, silence };
         for (index, layer) in layers.iter().enumerate() {
             let timeout = layer.timeout.unwrap_or(Time::NEVER);
             let by = self.ends(layers, index).min(now + timeout);
@@ -55,10 +52,8 @@ impl RetryProgress {
 
     /// The first instant at which a layer runs out of time, and the outermost layer that does.
     pub fn expiry(&self, layers: &[RetryLayer]) -> (Time, usize) {
-        (0..layers.len())
-            .map(|index| (self.ends(layers, index), index))
-            .min()
-            .unwrap_or((Time::NEVER, 0))
+        let ends = (0..layers.len()).map(|index| (self.ends(layers, index), index));
+        ends.min().unwrap_or((Time::NEVER, 0))
     }
 
     pub fn is_out_of_time(&self, layers: &[RetryLayer], now: Time) -> bool {
@@ -125,14 +120,9 @@ impl RetryGuards {
             BudgetCounts { budget, requests: window.clone(), retries: window }
         };
         let layers = || layers.iter().enumerate();
-        Self {
-            budgets: layers()
-                .filter_map(|(index, layer)| Some((index, counts(layer.budget?))))
-                .collect(),
-            breakers: layers()
-                .filter_map(|(index, layer)| Some((index, Breaker::new(layer.breaker?))))
-                .collect(),
-        }
+        let budgets = layers().filter_map(|(at, layer)| Some((at, counts(layer.budget?))));
+        let breakers = layers().filter_map(|(at, layer)| Some((at, Breaker::new(layer.breaker?))));
+        Self { budgets: budgets.collect(), breakers: breakers.collect() }
     }
 
     pub fn on_request(&mut self, now: Time) {

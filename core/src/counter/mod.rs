@@ -1,14 +1,12 @@
 //! The three ways of counting that every limiter is built from. All arithmetic is exact.
 
 mod bucket;
-mod fixed;
-mod sliding;
 mod sum;
+mod window;
 
 pub use bucket::{Bucket, SettlingBucket};
-pub use fixed::FixedWindow;
-pub use sliding::SlidingWindow;
 pub use sum::SlidingSum;
+pub use window::{FixedWindow, SlidingWindow};
 
 use crate::units::Time;
 

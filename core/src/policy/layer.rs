@@ -219,20 +219,16 @@ impl RetryLayer {
             ("budget", self.budget.map(|budget| budget.per)),
         ] {
             if limit == Some(Time::ZERO) {
-                return Err(Problem::at(
-                    &[key],
-                    "a span of 0s leaves no time; give one such as 30s, or leave it out",
-                ));
+                let message = "a span of 0s leaves no time; give one such as 30s, or leave it out";
+                return Err(Problem::at(&[key], message));
             }
         }
         if self.min_wait > self.max_wait {
-            return Err(Problem::at(
-                &["min_wait"],
-                format!(
-                    "`min_wait` ({}) is above `max_wait` ({}); raise `max_wait`",
-                    self.min_wait, self.max_wait
-                ),
-            ));
+            let Self { min_wait, max_wait, .. } = self;
+            let message = format!(
+                "`min_wait` ({min_wait}) is above `max_wait` ({max_wait}); raise `max_wait`"
+            );
+            return Err(Problem::at(&["min_wait"], message));
         }
         Ok(())
     }

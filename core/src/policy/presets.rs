@@ -32,13 +32,7 @@ const fn seconds(count: u64) -> Option<Time> {
 const PLAIN: RetryLayer = RetryLayer::PLAIN;
 /// A wrapper that catches every exception.
 const CATCH_ALL: RetryLayer = RetryLayer {
-    on: bits(&[
-        FailureKind::Throttled,
-        FailureKind::ServerError,
-        FailureKind::NoReply,
-        FailureKind::Stream,
-        FailureKind::ClientError,
-    ]),
+    on: PLAIN.on | bits(&[FailureKind::Stream, FailureKind::ClientError]),
     hint: HintUse::Ignore,
     ..PLAIN
 };
@@ -218,10 +212,8 @@ impl Setting for PresetName {
     const EXPECTED: &'static str = "the name of a preset, such as openai-python";
 
     fn parse(text: &str) -> Result<Self, String> {
-        names()
-            .position(|name| name == text)
-            .map(Self)
-            .ok_or_else(|| unknown("preset", text, names()))
+        let index = names().position(|name| name == text);
+        index.map(Self).ok_or_else(|| unknown("preset", text, names()))
     }
 }
 

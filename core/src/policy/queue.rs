@@ -37,12 +37,8 @@ pub struct Aimd {
 
 impl Default for Aimd {
     fn default() -> Self {
-        Self {
-            start: Count::clamped(10),
-            min: Count::clamped(1),
-            max: Count::clamped(1000),
-            keep: Share::clamped(0.5),
-        }
+        let [start, min, max] = [10, 1, 1000].map(Count::clamped);
+        Self { start, min, max, keep: Share::clamped(0.5) }
     }
 }
 

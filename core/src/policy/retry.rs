@@ -94,10 +94,8 @@ impl RetrySetting {
         inherited: Option<PresetName>,
     ) -> Result<Vec<RetryLayer>, Problem> {
         if self.0.len() > MOST_LAYERS {
-            return Err(Problem::at(
-                &[],
-                format!("there are {} layers; the limit is {MOST_LAYERS}", self.0.len()),
-            ));
+            let message = format!("there are {} layers; the limit is {MOST_LAYERS}", self.0.len());
+            return Err(Problem::at(&[], message));
         }
         let mut layers = Vec::new();
         for (index, written) in self.0.iter().enumerate() {
@@ -110,14 +108,12 @@ impl RetrySetting {
         }
         let attempts: u64 = layers.iter().map(|layer| layer.retries.get() + 1).product();
         if attempts > MOST_ATTEMPTS {
-            return Err(Problem::at(
-                &[],
-                format!(
-                    "these layers allow {} attempts a request, and the limit is {}; lower `retries`",
-                    grouped(attempts),
-                    grouped(MOST_ATTEMPTS)
-                ),
-            ));
+            let message = format!(
+                "these layers allow {} attempts a request, and the limit is {}; lower `retries`",
+                grouped(attempts),
+                grouped(MOST_ATTEMPTS)
+            );
+            return Err(Problem::at(&[], message));
         }
         Ok(layers)
     }

@@ -57,13 +57,8 @@ enum BreakerState {
 impl Breaker {
     pub fn new(settings: BreakerSettings) -> Self {
         let window = SlidingWindow::new(u64::MAX, settings.within);
-        Self {
-            settings,
-            calls: window.clone(),
-            failures: window,
-            open_until: Time::ZERO,
-            state: BreakerState::Counting,
-        }
+        let (calls, failures) = (window.clone(), window);
+        Self { settings, calls, failures, open_until: Time::ZERO, state: BreakerState::Counting }
     }
 
     pub fn open_until(&self) -> Time {
@@ -91,15 +86,11 @@ impl Breaker {
         };
         if trips {
             let asked = retry_after.filter(|_| self.settings.accept_retry_after);
-            *self = Self {
-                open_until: now + asked.unwrap_or(self.settings.open_for),
-                state: if self.settings.half_open {
-                    BreakerState::AwaitingTrial
-                } else {
-                    BreakerState::Counting
-                },
-                ..Self::new(self.settings)
-            };
+            *self = Self::new(self.settings);
+            self.open_until = now + asked.unwrap_or(self.settings.open_for);
+            if self.settings.half_open {
+                self.state = BreakerState::AwaitingTrial;
+            }
         } else if self.state == BreakerState::OnTrial {
             *self = Self::new(self.settings);
         }

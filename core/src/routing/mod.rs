@@ -1,11 +1,9 @@
 //! Choosing among deployments, the same way in a client and in a gateway.
 
 mod breaker;
-mod consumer;
 mod pool;
 mod router;
 
 pub use breaker::{Breaker, BreakerSettings};
-pub use consumer::ConsumerLimits;
-pub use pool::{LARGEST_POOL, Member, MemberSettings, PoolSettings};
+pub use pool::{ConsumerLimits, LARGEST_POOL, Member, MemberSettings, PoolSettings};
 pub use router::{Pick, Router};

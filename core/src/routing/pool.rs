@@ -1,11 +1,15 @@
-//! The deployments that may stand in for each other, as a scenario lists them.
+//! The deployments that may stand in for each other, and the limit that keeps one consumer from
+//! using them all.
+
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::units::{Count, Setting};
+use crate::counter::SettlingBucket;
+use crate::units::{Count, Setting, Time};
 
 /// A set of members fits in one machine word. API Management's own limit is 30.
 pub const LARGEST_POOL: usize = 64;
@@ -56,16 +60,11 @@ impl PoolSettings {
         &self,
         index_of: impl Fn(&str) -> Result<usize, E>,
     ) -> Result<Vec<Member>, E> {
-        self.0
-            .iter()
-            .map(|(name, member)| {
-                Ok(Member {
-                    deployment: index_of(name)?,
-                    priority: member.priority.get(),
-                    weight: member.weight.get(),
-                })
-            })
-            .collect()
+        let member = |(name, own): (&String, &MemberSettings)| {
+            let (priority, weight) = (own.priority.get(), own.weight.get());
+            Ok(Member { deployment: index_of(name)?, priority, weight })
+        };
+        self.0.iter().map(member).collect()
     }
 }
 
@@ -85,3 +84,39 @@ impl Setting for PoolSettings {
 }
 
 crate::setting!(PoolSettings, any_of [Vec<String>, IndexMap<String, MemberSettings>]);
+
+/// A token allowance for each consumer, like `llm-token-limit` on API Management's v2 tiers.
+///
+/// It counts tokens really used, so calls in flight together can overshoot it.
+#[derive(Clone, Debug)]
+pub struct ConsumerLimits {
+    tpm: u64,
+    meters: BTreeMap<usize, SettlingBucket>,
+}
+
+impl ConsumerLimits {
+    pub fn new(tpm: u64) -> Self {
+        Self { tpm, meters: BTreeMap::new() }
+    }
+
+    fn meter(&mut self, consumer: usize) -> &mut SettlingBucket {
+        self.meters.entry(consumer).or_insert_with(|| SettlingBucket::new(self.tpm, Time::MINUTE))
+    }
+
+    /// How long the consumer must wait, if its allowance is spent.
+    pub fn refusal(&mut self, now: Time, consumer: usize) -> Option<Time> {
+        let meter = self.meter(consumer);
+        meter.advance(now);
+        meter.bucket.wait_for(1)
+    }
+
+    /// Counts `tokens` against the consumer from `at` on.
+    pub fn spend(&mut self, at: Time, consumer: usize, tokens: u64) {
+        self.meter(consumer).correct(at, 0, tokens);
+    }
+
+    /// Returns tokens spent on a call that was then refused.
+    pub fn refund(&mut self, at: Time, consumer: usize, tokens: u64) {
+        self.meter(consumer).correct(at, tokens, 0);
+    }
+}

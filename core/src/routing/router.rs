@@ -96,12 +96,8 @@ impl Router {
                 Pick::Headroom => -state.headroom(now),
             })
         };
-        let best = self
-            .members
-            .iter()
-            .enumerate()
-            .filter_map(|(index, state)| rank_if_available(index, state))
-            .reduce(f64::min)?;
+        let ranks = self.members.iter().enumerate().map(|(at, it)| rank_if_available(at, it));
+        let best = ranks.flatten().reduce(f64::min)?;
         let mut total_weight = 0;
         let mut richest = (i64::MIN, 0);
         for (index, state) in self.members.iter_mut().enumerate() {

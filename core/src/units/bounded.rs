@@ -1,4 +1,5 @@
-//! Numbers with stated limits.
+//! Numbers with stated limits, so that a setting is checked as it is read. People write a share as
+//! `25%` or as `0.25`, and both must mean the same.
 
 use serde::Serialize;
 
@@ -113,6 +114,43 @@ pub fn grouped(number: u64) -> String {
 pub(crate) fn difference(from: u64, taken: u64) -> i64 {
     i64::try_from(i128::from(from) - i128::from(taken)).unwrap_or(i64::MIN)
 }
+
+/// A part of a whole, from 0 to 1. Written `25%` or `0.25`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, derive_more::Display)]
+// Rounding hides binary noise such as 7.000000000000001%.
+#[display("{}%", (_0 * 1e12).round() / 1e10)]
+pub struct Share(f64);
+
+impl Share {
+    pub const NONE: Self = Self(0.0);
+    pub const ALL: Self = Self(1.0);
+
+    pub const fn clamped(fraction: f64) -> Self {
+        Self(fraction.clamp(0.0, 1.0))
+    }
+
+    pub const fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl Setting for Share {
+    const EXPECTED: &'static str = "a share from 0% to 100%, such as 25% or 0.25";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let fraction = match text.strip_suffix('%') {
+            Some(percent) => finite_number(percent).map(|percent| percent / 100.0),
+            None => finite_number(text),
+        };
+        let fraction = fraction.filter(|fraction| (0.0..=1.0).contains(fraction));
+        fraction.map(Self).ok_or_else(|| Self::unreadable(text))
+    }
+}
+
+crate::setting!(Share as text, |_| {
+    "description": Self::EXPECTED,
+    "anyOf": [{ "type": "string", "pattern": "%$" }, { "type": "number", "minimum": 0, "maximum": 1 }]
+});
 
 #[cfg(test)]
 mod tests {

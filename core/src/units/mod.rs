@@ -3,12 +3,10 @@
 mod bounded;
 mod rate;
 mod setting;
-mod share;
 mod time;
 
 pub(crate) use bounded::difference;
-pub use bounded::{Count, Events, Factor, Rpm, Tpm, grouped};
+pub use bounded::{Count, Events, Factor, Rpm, Share, Tpm, grouped};
 pub use rate::Rate;
-pub use setting::Setting;
-pub use share::Share;
+pub use setting::{Setting, is_default};
 pub use time::Time;

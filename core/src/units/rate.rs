@@ -55,11 +55,8 @@ impl Setting for Rate {
         };
         let count = finite_number(count).ok_or_else(unreadable)?;
         let unit = unit.trim();
-        let per = if unit.starts_with(char::is_alphabetic) {
-            Time::parse(&format!("1{unit}"))
-        } else {
-            Time::parse(unit)
-        };
+        let one = if unit.starts_with(char::is_alphabetic) { "1" } else { "" };
+        let per = Time::parse(&format!("{one}{unit}"));
         let rate = Self::new(count, per.ok().filter(|per| !per.is_zero()).ok_or_else(unreadable)?);
         if count < 0.0 {
             Err(format!("`{text}` is negative; write a rate of zero or more"))

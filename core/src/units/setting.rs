@@ -122,3 +122,8 @@ pub(super) fn finite_number(text: &str) -> Option<f64> {
     let number: f64 = text.trim().replace('_', "").parse().ok()?;
     number.is_finite().then_some(number)
 }
+
+/// For leaving a setting out of what is saved.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

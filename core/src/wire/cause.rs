@@ -40,15 +40,10 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub const ALL: [Self; 7] = [
-        Self::Tokens,
-        Self::Requests,
-        Self::Oversized,
-        Self::Utilization,
-        Self::Capacity,
-        Self::ReducedLimit,
-        Self::Unknown,
-    ];
+    pub const ALL: [Self; 7] = {
+        use Cause::*;
+        [Tokens, Requests, Oversized, Utilization, Capacity, ReducedLimit, Unknown]
+    };
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -95,10 +90,8 @@ impl ByCause {
 
     /// The commonest cause, if anything was throttled.
     pub fn leading(&self) -> Option<Cause> {
-        self.iter()
-            .filter(|&(_, count)| count > 0)
-            .max_by_key(|&(_, count)| count)
-            .map(|(cause, _)| cause)
+        let (cause, count) = self.iter().max_by_key(|&(_, count)| count)?;
+        (count > 0).then_some(cause)
     }
 }
 

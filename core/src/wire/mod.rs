@@ -1,6 +1,5 @@
 //! What crosses the wire between a client and Azure, as typed values.
 
-mod api;
 mod cause;
 pub mod charge;
 mod headers;
@@ -11,15 +10,13 @@ mod read_cause;
 pub mod reply;
 pub mod request;
 pub mod sse;
-mod usage;
 
-pub use api::Api;
 pub use cause::{ByCause, Cause};
 pub use headers::{Allowance, RateHeaders};
-pub use outcome::Outcome;
+pub use outcome::{Outcome, Usage};
 pub use read::{header, spilled_over};
 pub use read_cause::{Evidence, limit_named_in, signals_oversized};
-pub use usage::Usage;
+pub use request::Api;
 
 /// Request header with the reply length that a load generator wants from the mock, for one choice
 /// and with reasoning included.

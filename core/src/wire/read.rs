@@ -119,9 +119,7 @@ fn wait_until(date: &str, sent: Option<&str>, now: impl FnOnce() -> Timestamp) -
 /// 2026 limiter sent milliseconds for a time. That limiter's reset is the time to refill what is
 /// used, so the unit is the one that comes closer to it.
 fn reset(text: &str, allowance: &Allowance) -> Option<Time> {
-    let Some(as_seconds) = seconds(text) else {
-        return Time::parse(text).ok();
-    };
+    let Some(as_seconds) = seconds(text) else { return Time::parse(text).ok() };
     let Allowance {
         limit: Some(limit @ 1..), remaining: Some(left), renewal_period: Some(_), ..
     } = *allowance

@@ -41,7 +41,10 @@ impl ReplyReader {
     pub fn of_whole(body: &[u8]) -> Self {
         let mut reading = Self::default();
         if let Ok(message) = serde_json::from_slice::<Message>(body) {
-            if !message.choices.is_empty() || message.data.is_some() || message.output.is_some() {
+            if message.choices().next().is_some()
+                || message.data.is_some()
+                || message.output.is_some()
+            {
                 reading.end = BodyEnd::Complete;
             }
             reading.absorb(&message);
@@ -94,7 +97,7 @@ impl ReplyReader {
                 self.end = BodyEnd::Error(String::new());
             }
         } else if matches!(kind, Some("response.completed" | "response.incomplete"))
-            || message.choices.iter().any(|choice| choice.finish_reason.is_some())
+            || message.choices().any(|choice| choice.finish_reason.is_some())
         {
             self.complete();
         }
@@ -108,8 +111,8 @@ struct Message<'a> {
     kind: Option<Cow<'a, str>>,
     #[serde(borrow)]
     status: Option<Cow<'a, str>>,
-    #[serde(borrow, default, deserialize_with = "null_as_empty")]
-    choices: Vec<Choice<'a>>,
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
     #[serde(borrow)]
     delta: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -123,14 +126,6 @@ struct Message<'a> {
     data: Option<IgnoredAny>,
     output: Option<IgnoredAny>,
     usage: Option<WireUsage>,
-}
-
-fn null_as_empty<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
-where
-    D: serde::Deserializer<'de>,
-    T: Deserialize<'de>,
-{
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 #[derive(Deserialize)]
@@ -152,18 +147,20 @@ struct Delta<'a> {
     tool_calls: Option<&'a RawValue>,
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    fn choices(&self) -> impl Iterator<Item = &Choice<'a>> {
+        self.choices.iter().flatten()
+    }
+
     /// Filter results, the role and reasoning summaries come first, and are not the first token.
     fn has_content(&self) -> bool {
         let filled = |raw: Option<&RawValue>| raw.is_some_and(|raw| raw.get().len() > 2);
         let visible = self.kind.as_deref().is_some_and(|kind| !kind.contains("reasoning"));
-        (visible && filled(self.delta))
-            || self.choices.iter().any(|choice| {
-                filled(choice.text)
-                    || choice.delta.as_ref().is_some_and(|delta| {
-                        filled(delta.content) || filled(delta.refusal) || filled(delta.tool_calls)
-                    })
-            })
+        let in_choice = |choice: &Choice| {
+            let delta = choice.delta.iter().flat_map(|it| [it.content, it.refusal, it.tool_calls]);
+            delta.chain([choice.text]).any(filled)
+        };
+        (visible && filled(self.delta)) || self.choices().any(in_choice)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Api;
 use super::charge::{embedding_estimate, message_estimate};
 use super::prompt::{Item, Items};
 
@@ -86,4 +86,37 @@ impl<'a> RequestBody<'a> {
 pub fn prompt_estimate(api: Api, prompt: &[Item]) -> u64 {
     let estimate = if api == Api::Embeddings { embedding_estimate } else { message_estimate };
     prompt.iter().map(|item| item.tokens(estimate)).sum()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    #[default]
+    Chat,
+    Responses,
+    Embeddings,
+    Completions,
+}
+
+impl Api {
+    pub const ALL: [Self; 4] = [Self::Chat, Self::Responses, Self::Embeddings, Self::Completions];
+
+    /// The end of the URL path, in both the classic and the v1 form.
+    pub const fn operation(self) -> &'static str {
+        match self {
+            Self::Chat => "chat/completions",
+            Self::Responses => "responses",
+            Self::Embeddings => "embeddings",
+            Self::Completions => "completions",
+        }
+    }
+
+    /// The field of a request that holds the prompt.
+    pub const fn input_field(self) -> &'static str {
+        match self {
+            Self::Chat => "messages",
+            Self::Responses | Self::Embeddings => "input",
+            Self::Completions => "prompt",
+        }
+    }
 }

@@ -11,7 +11,7 @@ use http::{HeaderMap, HeaderName};
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::errors::ApiError;
+use super::errors::{ApiError, Result};
 use super::reply::{DelayedResponse, Delivery, DeploymentLabels, Exchange};
 use super::request::{Call, Directions, Unchecked, missing};
 use super::route::{Route, accepted_key};
@@ -23,6 +23,8 @@ use crate::wire::RateHeaders;
 
 /// Keys are folded into this many consumers, which bounds a gateway's memory.
 const CONSUMERS: u64 = 1 << 16;
+const SDK_RETRY: HeaderName = HeaderName::from_static("x-stainless-retry-count");
+const SPILL_TO: HeaderName = HeaderName::from_static("x-ms-spillover-deployment");
 
 pub struct ModelEndpoint {
     pub mock: Mock,
@@ -63,17 +65,9 @@ impl ModelEndpoint {
         let at = Time::from(arrived - self.started);
         let route = Route::of(&head.uri);
         let scripted = self.observer.as_ref().and_then(|observer| {
-            observer.arrived(&Arrival {
-                id: number,
-                at,
-                fingerprint: xxh3_64(&body),
-                api: route.map(|route| route.api),
-                sdk_retry: text_of(
-                    &head.headers,
-                    const { HeaderName::from_static("x-stainless-retry-count") },
-                )
-                .and_then(|count| count.parse().ok()),
-            })
+            let sdk_retry = text_of(&head.headers, SDK_RETRY).and_then(|count| count.parse().ok());
+            let (fingerprint, api) = (xxh3_64(&body), route.map(|route| route.api));
+            observer.arrived(&Arrival { id: number, at, fingerprint, api, sdk_retry })
         });
         let (route, call) = match self.read(route, &head.headers, &body) {
             Ok(valid) => valid,
@@ -83,14 +77,9 @@ impl ModelEndpoint {
             Some(failure) => self.fail_by_script(&call.attempt, failure),
             None => on_wall_clock(self.mock.send_prompt(call.attempt, &call.prefixes), &self.mock),
         };
-        let exchange = Exchange {
-            id: self.id_seed.nth(number).get(),
-            route,
-            attempt: &call.attempt,
-            reply: &reply,
-            labels: &self.labels,
-            arrived,
-        };
+        let (id, attempt) = (self.id_seed.nth(number).get(), &call.attempt);
+        let exchange =
+            Exchange { id, route, attempt, reply: &reply, labels: &self.labels, arrived };
         let error = exchange.error();
         if let Some(observer) = &self.observer {
             let answer = Answer {
@@ -115,22 +104,17 @@ impl ModelEndpoint {
         route: Option<Route<'a>>,
         headers: &HeaderMap,
         body: &[u8],
-    ) -> Result<(Route<'a>, Call), ApiError> {
+    ) -> Result<(Route<'a>, Call)> {
         let route = route.ok_or_else(ApiError::not_found)?;
         let key = accepted_key(headers, self.api_key.as_deref())?;
         let body = Unchecked::parse(body)?;
         let name = route.deployment.or(body.0.model.as_deref()).ok_or_else(|| missing("model"))?;
-        let index = self
-            .mock
-            .index_of(name)
-            .or(self.any_name.then_some(0))
-            .ok_or_else(ApiError::deployment_not_found)?;
+        let index = self.mock.index_of(name).or(self.any_name.then_some(0));
+        let index = index.ok_or_else(ApiError::deployment_not_found)?;
         let directions = Directions::read(headers)?;
         let deployment = &self.mock.deployments()[index];
         let mut call = body.into_call(route.api, index, deployment, &directions)?;
-        call.attempt.spillover =
-            text_of(headers, const { HeaderName::from_static("x-ms-spillover-deployment") })
-                .and_then(|to| self.mock.index_of(to));
+        call.attempt.spillover = text_of(headers, SPILL_TO).and_then(|to| self.mock.index_of(to));
         call.attempt.consumer =
             (directions.consumer.unwrap_or_else(|| xxh3_64(key)) % CONSUMERS) as usize;
         Ok((route, call))
@@ -139,15 +123,8 @@ impl ModelEndpoint {
     fn turn_away(&self, number: u64, at: Time, error: ApiError) -> DelayedResponse {
         self.mock.count_invalid();
         if let Some(observer) = &self.observer {
-            let answer = Answer {
-                status: error.status,
-                cause: None,
-                error_code: Some(error.code),
-                served: false,
-                retry_after: None,
-                retry_after_ms: None,
-                done: at,
-            };
+            let (status, error_code) = (error.status, Some(error.code));
+            let answer = Answer { status, error_code, done: at, ..Answer::default() };
             observer.answered(number, &answer);
         }
         DelayedResponse::at_once(error.into_response())

@@ -47,9 +47,7 @@ impl PromptCache {
             let (held, expires) = self.0[hash as usize % SLOTS];
             held == hash && now < expires
         };
-        let Some(longest) = prefixes.hashes.iter().rposition(is_cached) else {
-            return 0;
-        };
+        let Some(longest) = prefixes.hashes.iter().rposition(is_cached) else { return 0 };
         let bytes = SHORTEST_BYTES + longest * STEP_BYTES;
         let tokens = (bytes as f64 * prefixes.characters_per_byte / 4.0) as u64;
         if tokens < SHORTEST_TOKENS { 0 } else { tokens - tokens % STEP_TOKENS }

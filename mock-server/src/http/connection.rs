@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
 use super::api::ModelEndpoint;
-use super::errors::ApiError;
+use super::errors::{ApiError, Result};
 use super::route;
 
 /// Room for a million-token prompt even with every character escaped.
@@ -116,7 +116,7 @@ impl Site {
     }
 }
 
-async fn read(mut body: Incoming) -> Result<Bytes, ApiError> {
+async fn read(mut body: Incoming) -> Result<Bytes> {
     let mut began = None;
     let mut whole = Vec::new();
     while !body.is_end_stream() {

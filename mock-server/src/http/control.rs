@@ -10,7 +10,7 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::errors::ApiError;
+use super::errors::{ApiError, Result};
 use super::guard::Guard;
 use super::route::accepted_key;
 use super::traffic::{BurstResult, BurstSize};
@@ -55,7 +55,7 @@ async fn reset(State(mock): State<Mock>) -> Json<Stats> {
 async fn models(
     State((mock, api_key)): State<(Mock, Option<String>)>,
     headers: HeaderMap,
-) -> Result<Json<Value>, ApiError> {
+) -> Result<Json<Value>> {
     accepted_key(&headers, api_key.as_deref())?;
     let listed = mock.deployments().iter().map(|deployment| {
         json!({ "id": deployment.name, "object": "model", "created": 0, "owned_by": "throttlelab" })
@@ -69,7 +69,7 @@ struct Target {
 }
 
 impl Target {
-    fn index(&self, mock: &Mock) -> Result<Option<usize>, ApiError> {
+    fn index(&self, mock: &Mock) -> Result<Option<usize>> {
         let find = |name: &str| {
             mock.index_of(name).ok_or_else(|| {
                 let names: Vec<_> = mock.deployments().iter().map(|known| &*known.name).collect();
@@ -85,7 +85,7 @@ async fn start_fault(
     State(mock): State<Mock>,
     Query(target): Query<Target>,
     body: Bytes,
-) -> Result<Json<Stats>, ApiError> {
+) -> Result<Json<Stats>> {
     let fault: Fault = serde_json::from_slice(&body).map_err(|error| {
         let example = r#"{"kind": "capacity", "for": "30s"}"#;
         ApiError::malformed("invalid_fault", format!("{error}. A fault looks like {example}."))
@@ -95,10 +95,7 @@ async fn start_fault(
     Ok(Json(mock.stats()))
 }
 
-async fn end_faults(
-    State(mock): State<Mock>,
-    Query(target): Query<Target>,
-) -> Result<Json<Stats>, ApiError> {
+async fn end_faults(State(mock): State<Mock>, Query(target): Query<Target>) -> Result<Json<Stats>> {
     mock.end_faults(target.index(&mock)?);
     Ok(Json(mock.stats()))
 }

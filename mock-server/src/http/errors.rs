@@ -12,6 +12,8 @@ use crate::wire::{Api, Cause};
 pub const REGION: &str = "East US";
 const QUOTA_LINK: &str = "https://aka.ms/oai/quotaincrease";
 
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
+
 /// The `error` object of a reply, and the status and headers that go with it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ApiError {
@@ -163,11 +165,8 @@ impl Refusal<'_> {
     }
 
     fn short_form(&self, limit: &str) -> ApiError {
-        ApiError::new(
-            429,
-            "429",
-            format!("{limit} limit is exceeded.{}", self.wait("Try again in")),
-        )
+        let wait = self.wait("Try again in");
+        ApiError::new(429, "429", format!("{limit} limit is exceeded.{wait}"))
     }
 
     fn wait(&self, lead: &str) -> String {

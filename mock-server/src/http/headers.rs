@@ -25,6 +25,9 @@ macro_rules! names_for {
 
 const TOKENS: AllowanceHeaders = names_for!("tokens");
 const REQUESTS: AllowanceHeaders = names_for!("requests");
+const RETRY_AFTER_MS: HeaderName = HeaderName::from_static("retry-after-ms");
+const UTILIZATION: HeaderName = HeaderName::from_static("azure-openai-deployment-utilization");
+const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 
 fn put(map: &mut HeaderMap, name: HeaderName, value: Option<impl Into<HeaderValue>>) {
     if let Some(value) = value {
@@ -44,25 +47,11 @@ pub fn write(headers: &RateHeaders, map: &mut HeaderMap) {
     write_allowance(&headers.tokens, TOKENS, map);
     write_allowance(&headers.requests, REQUESTS, map);
     put(map, http::header::RETRY_AFTER, headers.retry_after.map(Time::ceil_secs));
-    put(
-        map,
-        const { HeaderName::from_static("retry-after-ms") },
-        headers.retry_after_ms.map(Time::ceil_millis),
-    );
-    put(
-        map,
-        const { HeaderName::from_static("azure-openai-deployment-utilization") },
-        headers
-            .utilization
-            .and_then(|level| HeaderValue::try_from(format!("{:.1}%", level * 100.0)).ok()),
-    );
-    put(
-        map,
-        const { HeaderName::from_static("x-should-retry") },
-        headers
-            .should_retry
-            .map(|retry| HeaderValue::from_static(if retry { "true" } else { "false" })),
-    );
+    put(map, RETRY_AFTER_MS, headers.retry_after_ms.map(Time::ceil_millis));
+    let percent = |level| HeaderValue::try_from(format!("{:.1}%", level * 100.0)).ok();
+    put(map, UTILIZATION, headers.utilization.and_then(percent));
+    let word = |retry| HeaderValue::from_static(if retry { "true" } else { "false" });
+    put(map, SHOULD_RETRY, headers.should_retry.map(word));
 }
 
 /// Adds the headers by which Azure says that it does not know the token limit.

@@ -33,7 +33,7 @@ pub struct Arrival {
     pub sdk_retry: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 pub struct Answer {
     pub status: u16,
     /// Set for a 429, and for a refusal inside a stream.

@@ -108,11 +108,8 @@ impl Example<'_> {
             Some("null") => Value::Null,
             Some("array") => {
                 let length = schema["minItems"].as_u64().unwrap_or(u64::from(!is_deep));
-                (0..length.min(self.values_left as u64))
-                    .map_while(|_| {
-                        (self.values_left > 0).then(|| self.of(&schema["items"], depth + 1))
-                    })
-                    .collect()
+                let item = |_| (self.values_left > 0).then(|| self.of(&schema["items"], depth + 1));
+                (0..length).map_while(item).collect()
             }
             _ => {
                 let mut object = Map::new();

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cache;
 use super::cache::Prefixes;
-use super::errors::ApiError;
+use super::errors::{ApiError, Result};
 use super::output::{Output, Text, example_of};
 use crate::service::{Attempt, DeploymentSettings};
 use crate::wire;
@@ -49,10 +49,8 @@ pub fn missing(param: &'static str) -> ApiError {
     ApiError::invalid("missing_required_parameter", param, message)
 }
 
-fn in_range(param: &'static str, value: Option<i64>, most: u64) -> Result<Option<u64>, ApiError> {
-    let Some(value) = value else {
-        return Ok(None);
-    };
+fn in_range(param: &'static str, value: Option<i64>, most: u64) -> Result<Option<u64>> {
+    let Some(value) = value else { return Ok(None) };
     let (code, expected) = match u64::try_from(value) {
         Ok(value) if (1..=most).contains(&value) => return Ok(Some(value)),
         Ok(1..) => {
@@ -64,7 +62,7 @@ fn in_range(param: &'static str, value: Option<i64>, most: u64) -> Result<Option
     Err(ApiError::invalid(code, param, message))
 }
 
-fn small_json(param: &'static str, raw: Option<&RawValue>) -> Result<Value, ApiError> {
+fn small_json(param: &'static str, raw: Option<&RawValue>) -> Result<Value> {
     match raw.map(RawValue::get) {
         None => Ok(Value::Null),
         Some(text) if text.len() > LARGEST_SCHEMA_BYTES => Err(ApiError::invalid(
@@ -87,7 +85,7 @@ pub struct Directions {
 }
 
 impl Directions {
-    pub fn read(headers: &HeaderMap) -> Result<Self, ApiError> {
+    pub fn read(headers: &HeaderMap) -> Result<Self> {
         let mut directions = Self::default();
         for (name, value) in headers {
             let field = match name.as_str() {
@@ -114,7 +112,7 @@ fn not_a_count(header: &HeaderName) -> ApiError {
 pub struct Unchecked<'a>(pub RequestBody<'a>);
 
 impl<'a> Unchecked<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, ApiError> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         RequestBody::parse(bytes).map(Self).map_err(unreadable)
     }
 
@@ -125,7 +123,7 @@ impl<'a> Unchecked<'a> {
         index: usize,
         deployment: &DeploymentSettings,
         directions: &Directions,
-    ) -> Result<Call, ApiError> {
+    ) -> Result<Call> {
         let items = self.take_items(api)?;
         let mut call = match api {
             Api::Embeddings => self.embeddings(&items, deployment)?,
@@ -144,7 +142,7 @@ impl<'a> Unchecked<'a> {
         Ok(call)
     }
 
-    fn take_items(&mut self, api: Api) -> Result<Vec<Item<'a>>, ApiError> {
+    fn take_items(&mut self, api: Api) -> Result<Vec<Item<'a>>> {
         let param = api.input_field();
         let items = self.0.take_input(api).map_err(unreadable)?.ok_or_else(|| missing(param))?;
         let invalid =
@@ -160,11 +158,7 @@ impl<'a> Unchecked<'a> {
         }
     }
 
-    fn embeddings(
-        &self,
-        inputs: &[Item],
-        deployment: &DeploymentSettings,
-    ) -> Result<Call, ApiError> {
+    fn embeddings(&self, inputs: &[Item], deployment: &DeploymentSettings) -> Result<Call> {
         let sizes = inputs.iter().map(|input| input.tokens(embedding_estimate));
         let full = deployment.model.embedding_dimensions.map(|dimensions| dimensions.get());
         let asked = in_range("dimensions", self.0.dimensions, full.unwrap_or(MOST_DIMENSIONS))?;
@@ -192,7 +186,7 @@ impl<'a> Unchecked<'a> {
         index: usize,
         deployment: &DeploymentSettings,
         directions: &Directions,
-    ) -> Result<Call, ApiError> {
+    ) -> Result<Call> {
         let cap = self.cap(api, deployment)?;
         let n = in_range("n", self.0.n, MOST_CHOICES)?.unwrap_or(1);
         let best_of = in_range("best_of", self.0.best_of, MOST_CHOICES)?.unwrap_or(1);
@@ -223,21 +217,13 @@ impl<'a> Unchecked<'a> {
         });
         let texts = || items.iter().filter_map(|item| item.text.as_deref());
         let is_cacheable = texts().map(str::len).sum::<usize>() >= cache::SHORTEST_BYTES;
-        Ok(Call {
-            attempt,
-            prefixes: match is_cacheable {
-                true => Prefixes::of(&texts().collect::<String>(), index),
-                false => Prefixes::default(),
-            },
-            wanted: Wanted::Text {
-                output: Output { text, tool },
-                choices: n,
-                include_usage: self.0.stream_options.and_then(|o| o.include_usage) == Some(true),
-            },
-        })
+        let prefixes = is_cacheable.then(|| Prefixes::of(&texts().collect::<String>(), index));
+        let include_usage = self.0.stream_options.and_then(|it| it.include_usage) == Some(true);
+        let wanted = Wanted::Text { output: Output { text, tool }, choices: n, include_usage };
+        Ok(Call { attempt, prefixes: prefixes.unwrap_or_default(), wanted })
     }
 
-    fn cap(&self, api: Api, deployment: &DeploymentSettings) -> Result<Option<u64>, ApiError> {
+    fn cap(&self, api: Api, deployment: &DeploymentSettings) -> Result<Option<u64>> {
         let (param, cap) = match api {
             Api::Chat if self.0.max_tokens.is_some() && deployment.model.is_reasoning() => {
                 return Err(ApiError::max_tokens_unsupported());
@@ -252,10 +238,7 @@ impl<'a> Unchecked<'a> {
     }
 
     /// The function that must be called, and the JSON that must be written, if any.
-    fn structured_output(
-        &self,
-        tools: &Value,
-    ) -> Result<(Option<String>, Option<Value>), ApiError> {
+    fn structured_output(&self, tools: &Value) -> Result<(Option<String>, Option<Value>)> {
         /// Chat wraps a definition in a field that Responses does without.
         fn unwrapped<'v>(value: &'v Value, field: &str) -> &'v Value {
             value.get(field).unwrap_or(value)

@@ -4,7 +4,7 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Method, Uri};
 
-use super::errors::ApiError;
+use super::errors::{ApiError, Result};
 use crate::wire::Api;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,11 +31,8 @@ impl<'a> Route<'a> {
         if let Some(operation) = path.strip_prefix("v1/") {
             return Some(Self { api: api_named(operation)?, deployment: None, api_version: "v1" });
         }
-        let api_version = uri
-            .query()?
-            .split('&')
-            .find_map(|pair| pair.strip_prefix("api-version="))
-            .filter(|version| !version.is_empty())?;
+        let version = uri.query()?.split('&').find_map(|pair| pair.strip_prefix("api-version="));
+        let api_version = version.filter(|version| !version.is_empty())?;
         if path == Api::Responses.operation() {
             return Some(Self { api: Api::Responses, deployment: None, api_version });
         }
@@ -58,10 +55,7 @@ pub fn credential(headers: &HeaderMap) -> Option<&[u8]> {
 }
 
 /// The request's credential, which may be anything unless one key is `required`.
-pub fn accepted_key<'a>(
-    headers: &'a HeaderMap,
-    required: Option<&str>,
-) -> Result<&'a [u8], ApiError> {
+pub fn accepted_key<'a>(headers: &'a HeaderMap, required: Option<&str>) -> Result<&'a [u8]> {
     credential(headers)
         .filter(|sent| required.is_none_or(|key| is_same_key(sent, key)))
         .ok_or_else(ApiError::unauthorized)

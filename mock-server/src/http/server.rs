@@ -136,12 +136,8 @@ impl Server {
 
         let on_loopback = self.address.ip().is_loopback();
         let key = self.control_key.or(self.api_key.clone().filter(|_| !on_loopback));
-        let pages = control::routes(
-            mock.clone(),
-            self.page,
-            Guard { on_loopback, key },
-            self.api_key.clone(),
-        );
+        let guard = Guard { on_loopback, key };
+        let pages = control::routes(mock.clone(), self.page, guard, self.api_key.clone());
         let front = ModelEndpoint::new(mock.clone(), self.api_key, self.any_name, self.observer);
 
         let mut builder = match self.threads {

@@ -63,11 +63,8 @@ pub fn burst(mock: &Mock, deployment: usize, size: BurstSize) -> Option<BurstRes
     };
     let (requests, attempt) = (count.ceil().min(LARGEST_BURST) as u64, attempt(deployment, prompt));
     let throttled = (0..requests).filter(|_| mock.send(&attempt).outcome.cause().is_some()).count();
-    Some(BurstResult {
-        requests,
-        prompt_tokens: attempt.prompt_tokens,
-        throttled: throttled as u64,
-    })
+    let Attempt { prompt_tokens, .. } = attempt;
+    Some(BurstResult { requests, prompt_tokens, throttled: throttled as u64 })
 }
 
 /// Random arrivals within every deployment's limits, with no retries, for as long as it is polled.

@@ -3,8 +3,7 @@
 use rand::RngExt;
 
 use super::exchange::{Attempt, Charge, Decision, Gauge, Reply};
-use super::fault::{Fault, FaultKind};
-use super::incidents::{Background, Incidents};
+use super::fault::{Background, Fault, FaultKind, Incidents};
 use super::latency::Latency;
 use super::provisioned::ProvisionedLimiter;
 use super::settings::{Capacity, DeploymentSettings, Rules};
@@ -153,12 +152,8 @@ impl Deployment {
         if let Some(hint) = fault.hint {
             headers.set_both_hints(hint);
         }
-        Some(Reply::empty(
-            outcome,
-            self.index,
-            headers,
-            self.latency.round_trip + fault.delay.unwrap_or_default(),
-        ))
+        let after = self.latency.round_trip + fault.delay.unwrap_or_default();
+        Some(Reply::empty(outcome, self.index, headers, after))
     }
 
     fn pass_limiter(&mut self, now: Time, attempt: &Attempt) -> Reply {
@@ -196,18 +191,12 @@ impl Deployment {
         let generated = attempt.generated() / if interruption.is_some() { 2 } else { 1 };
 
         reply.usage = attempt.usage_after(generated);
-        reply.timing = self.latency.timing(
-            attempt,
-            generated,
-            slowdown * self.latency.draw_slowdown(&mut self.latency_rng),
-        );
+        let slowdown = slowdown * self.latency.draw_slowdown(&mut self.latency_rng);
+        reply.timing = self.latency.timing(attempt, generated, slowdown);
         reply.timing.delay(slow.and_then(|slow| slow.delay).unwrap_or_default());
         if let Limiter::Provisioned(limiter) = &mut self.limiter {
-            limiter.meter.correct(
-                now + reply.timing.done,
-                reply.charge.tokens,
-                limiter.rules.cost(reply.usage),
-            );
+            let actual = limiter.rules.cost(reply.usage);
+            limiter.meter.correct(now + reply.timing.done, reply.charge.tokens, actual);
         }
         if let Some(interruption) = interruption {
             reply.outcome = Outcome::StreamBroken;

@@ -117,7 +117,7 @@ pub struct Spill {
 }
 
 /// The whole future of one attempt, known as soon as it is sent.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Default)]
 pub struct Reply {
     pub outcome: Outcome,
     /// The deployment that answered, after any spillover or gateway.
@@ -144,16 +144,7 @@ impl Reply {
         headers: RateHeaders,
         after: Time,
     ) -> Self {
-        Self {
-            outcome,
-            deployment,
-            spill: None,
-            headers,
-            headers_read_minus_one: false,
-            timing: Timing::all_at(after),
-            usage: Usage::default(),
-            charge: Charge::default(),
-        }
+        Self { outcome, deployment, headers, timing: Timing::all_at(after), ..Self::default() }
     }
 }
 

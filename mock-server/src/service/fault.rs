@@ -1,14 +1,17 @@
 //! Things that go wrong on a deployment for a span of time.
 
+use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::random::Rng;
 use crate::units::{Count, Factor, Rate, Share, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultKind {
     /// Shared-capacity 429s. Takes `share`, `hint` and `delay`.
+    #[default]
     Capacity,
     /// The token limit falls. Needs `to`.
     ReducedLimit,
@@ -31,7 +34,7 @@ pub enum FaultKind {
 }
 
 /// A fault as users write it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FaultSettings {
     pub kind: FaultKind,
@@ -134,5 +137,88 @@ impl Fault {
     pub fn delayed(mut self, by: Time) -> Self {
         self.0.at += by;
         self
+    }
+}
+
+/// Something that a fault does between attempts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Background {
+    LimitShare(f64),
+    OtherRequest { tokens: u64 },
+}
+
+#[derive(Clone, Debug)]
+struct Incident {
+    fault: Fault,
+    background_done: u64,
+}
+
+impl Incident {
+    fn next_background(&self) -> Option<Time> {
+        let settings = *self.fault;
+        match (settings.kind, settings.rate) {
+            (FaultKind::ReducedLimit, _) => {
+                [settings.at, self.fault.ends()].get(self.background_done as usize).copied()
+            }
+            (FaultKind::OtherTraffic, Some(rate)) => {
+                let at = settings.at
+                    + Time::from_secs_f64(self.background_done as f64 / rate.per_second());
+                self.fault.is_active(at).then_some(at)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Incidents {
+    all: Vec<Incident>,
+    rng: Rng,
+}
+
+impl Incidents {
+    pub fn new(rng: Rng) -> Self {
+        Self { all: Vec::new(), rng }
+    }
+
+    /// Adds a fault and forgets those that have run their course.
+    pub fn add(&mut self, now: Time, fault: Fault) {
+        self.all
+            .retain(|incident| incident.fault.ends() > now || incident.next_background().is_some());
+        self.all.push(Incident { fault, background_done: 0 });
+    }
+
+    pub fn clear(&mut self) {
+        self.all.clear();
+    }
+
+    pub fn unfinished(&self, now: Time) -> usize {
+        self.all.iter().filter(|incident| incident.fault.ends() > now).count()
+    }
+
+    pub fn active(&self, now: Time) -> impl Iterator<Item = &Fault> {
+        self.all.iter().map(|incident| &incident.fault).filter(move |fault| fault.is_active(now))
+    }
+
+    /// The earliest background event due by `now`, taken off the schedule.
+    pub fn take_background(&mut self, now: Time) -> Option<(Time, Background)> {
+        let due = self.all.iter_mut().filter_map(|it| Some((it.next_background()?, it)));
+        let (at, incident) = due.min_by_key(|&(at, _)| at).filter(|&(at, _)| at <= now)?;
+        incident.background_done += 1;
+        let event = match incident.fault.tokens.map(Count::get) {
+            Some(tokens) => Background::OtherRequest { tokens },
+            None => Background::LimitShare(
+                self.active(at).filter_map(|fault| fault.to).map(Share::get).fold(1.0, f64::min),
+            ),
+        };
+        Some((at, event))
+    }
+
+    /// The first active fault of these kinds that strikes this attempt.
+    pub fn strike(&mut self, now: Time, kinds: &[FaultKind]) -> Option<FaultSettings> {
+        let rng = &mut self.rng;
+        let mut strikes = |share: Option<Share>| rng.random_bool(share.unwrap_or(Share::ALL).get());
+        let mut active = self.all.iter().map(|it| &it.fault).filter(|fault| fault.is_active(now));
+        active.find(|fault| kinds.contains(&fault.kind) && strikes(fault.share)).map(|it| **it)
     }
 }

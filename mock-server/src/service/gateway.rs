@@ -72,20 +72,14 @@ impl Gateway {
         if let Some(wait) =
             self.consumers.as_mut().and_then(|limits| limits.refusal(now, attempt.consumer))
         {
-            let mut headers = RateHeaders::default();
+            let (outcome, mut headers) =
+                (Outcome::Throttled(Cause::Tokens), RateHeaders::default());
             headers.set_retry_after(wait);
-            return Reply::empty(
-                Outcome::Throttled(Cause::Tokens),
-                self.index,
-                headers,
-                self.round_trip,
-            );
+            return Reply::empty(outcome, self.index, headers, self.round_trip);
         }
         let mut spent = Time::ZERO;
         for resends_left in (0..=self.retries).rev() {
-            let Some(member) = self.router.pick(now, |_| true) else {
-                break;
-            };
+            let Some(member) = self.router.pick(now, |_| true) else { break };
             let mut reply = send_to(self.router.deployment(member));
             let failed = self.router.on_end(now, member, reply.outcome, &reply.headers);
             reply.timing.delay(spent);
@@ -99,11 +93,7 @@ impl Gateway {
             }
             return reply;
         }
-        Reply::empty(
-            Outcome::ServerError { status: 503 },
-            self.index,
-            RateHeaders::default(),
-            spent.max(self.round_trip),
-        )
+        let outcome = Outcome::ServerError { status: 503 };
+        Reply::empty(outcome, self.index, RateHeaders::default(), spent.max(self.round_trip))
     }
 }

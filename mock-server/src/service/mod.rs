@@ -7,7 +7,6 @@ mod deployment;
 mod exchange;
 mod fault;
 mod gateway;
-mod incidents;
 mod latency;
 mod profile;
 mod provisioned;
@@ -143,9 +142,7 @@ impl Backends {
     }
 
     fn spill_target(&self, from: usize, attempt: &Attempt) -> Option<usize> {
-        let Spillover::Gives { to } = self.spillover[from] else {
-            return None;
-        };
+        let Spillover::Gives { to } = self.spillover[from] else { return None };
         to.or(attempt.spillover)
             .filter(|&target| self.spillover.get(target) == Some(&Spillover::Takes))
     }
@@ -159,12 +156,8 @@ impl Backends {
     ) -> Reply {
         let deployment = &mut self.deployments[index];
         let reply = deployment.answer(now, attempt);
-        observe(Visit {
-            deployment: index,
-            outcome: reply.outcome,
-            charged_tokens: reply.charge.tokens,
-            gauge: deployment.gauge(),
-        });
+        let (outcome, charged_tokens) = (reply.outcome, reply.charge.tokens);
+        observe(Visit { deployment: index, outcome, charged_tokens, gauge: deployment.gauge() });
         reply
     }
 }
@@ -192,9 +185,7 @@ fn spillover_of(
     if settings.rules().is_none() {
         return Err(SettingsError::NoPtuFigures { deployment, model: settings.model_name.clone() });
     }
-    let Some(target) = &provisioned.spillover else {
-        return Ok(Spillover::Gives { to: None });
-    };
+    let Some(target) = &provisioned.spillover else { return Ok(Spillover::Gives { to: None }) };
     let index = index_of(target, settings, all)?;
     match all[index].capacity {
         Capacity::Standard(_) => Ok(Spillover::Gives { to: Some(index) }),
@@ -204,9 +195,7 @@ fn spillover_of(
 
 fn gateway_of(index: usize, all: &[DeploymentSettings]) -> Result<Option<Gateway>, SettingsError> {
     let settings = &all[index];
-    let Capacity::Gateway(gateway) = &settings.capacity else {
-        return Ok(None);
-    };
+    let Capacity::Gateway(gateway) = &settings.capacity else { return Ok(None) };
     let members = gateway.pool.members(|target| {
         let backend = index_of(target, settings, all)?;
         match all[backend].capacity {

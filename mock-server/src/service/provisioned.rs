@@ -119,11 +119,8 @@ pub(super) struct ProvisionedLimiter {
 impl ProvisionedLimiter {
     pub fn new(rules: ProvisionedRules) -> Self {
         let drain_per_minute = rules.drain_per_minute;
-        Self {
-            rules,
-            drain_per_minute,
-            meter: SettlingBucket::new(drain_per_minute, rules.bucket_depth),
-        }
+        let meter = SettlingBucket::new(drain_per_minute, rules.bucket_depth);
+        Self { rules, drain_per_minute, meter }
     }
 
     pub fn reduce_to(&mut self, share: f64) {
@@ -145,10 +142,7 @@ impl ProvisionedLimiter {
     }
 
     pub fn gauge(&self) -> Gauge {
-        Gauge {
-            tokens: self.meter.bucket.level(),
-            requests: 0.0,
-            token_limit: self.drain_per_minute,
-        }
+        let tokens = self.meter.bucket.level();
+        Gauge { tokens, requests: 0.0, token_limit: self.drain_per_minute }
     }
 }

@@ -5,6 +5,7 @@ use super::{
     ProvisionedSettings, StandardRules, StandardSettings,
 };
 use crate::catalog::{Catalog, Model};
+use crate::units::Time;
 
 /// The reply length when a request over HTTP does not ask for one.
 pub const DEFAULT_REPLY_TOKENS: u64 = 100;
@@ -43,6 +44,14 @@ impl Rules {
         match self {
             Self::Standard(rules) => rules.charge(attempt),
             Self::Provisioned(rules) => rules.charge(attempt),
+        }
+    }
+
+    /// How long a full bucket or request window takes to empty.
+    pub fn time_to_empty(&self) -> Time {
+        match self {
+            Self::Standard(rules) => rules.bucket_depth.max(rules.rpm_window),
+            Self::Provisioned(rules) => rules.bucket_depth,
         }
     }
 

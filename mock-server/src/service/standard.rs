@@ -101,11 +101,8 @@ impl StandardLimiter {
 
     pub fn gauge(&self) -> Gauge {
         let minute = self.minute_requests.as_ref().map_or(0.0, Counter::level);
-        Gauge {
-            tokens: self.tokens.level(),
-            requests: self.window_requests.level().max(minute),
-            token_limit: self.token_limit,
-        }
+        let requests = self.window_requests.level().max(minute);
+        Gauge { tokens: self.tokens.level(), requests, token_limit: self.token_limit }
     }
 
     fn headers(&self, refusal: Option<(Cause, Time)>) -> RateHeaders {
@@ -115,9 +112,7 @@ impl StandardLimiter {
             requests: self.allowance(requests, self.rules.rpm),
             ..RateHeaders::default()
         };
-        let Some((cause, wait)) = refusal else {
-            return headers;
-        };
+        let Some((cause, wait)) = refusal else { return headers };
         match self.rules.limiter {
             Profile::Documented => headers.set_both_hints(wait),
             Profile::Observed2026 => {
@@ -135,23 +130,17 @@ impl StandardLimiter {
                 if cause == Cause::Requests || self.rules.limiter == Profile::Observed2024 {
                     headers.requests.remaining = None;
                 }
-                let refusing = if cause == Cause::Requests {
-                    &mut headers.requests
-                } else {
-                    &mut headers.tokens
-                };
-                refusing.reset = headers.retry_after;
+                let RateHeaders { requests, tokens, retry_after, .. } = &mut headers;
+                let refusing = if cause == Cause::Requests { requests } else { tokens };
+                refusing.reset = *retry_after;
             }
         }
         headers
     }
 
     fn allowance(&self, counter: &Counter, limit: u64) -> Allowance {
-        let floored = Allowance {
-            limit: Some(limit),
-            remaining: Some(counter.remaining().max(0)),
-            ..Allowance::default()
-        };
+        let remaining = Some(counter.remaining().max(0));
+        let floored = Allowance { limit: Some(limit), remaining, ..Allowance::default() };
         match self.rules.limiter {
             Profile::Documented => Allowance {
                 reset: Some(Time::from_secs(counter.until_empty().ceil_secs())),

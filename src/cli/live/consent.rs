@@ -5,8 +5,9 @@ use std::io::{BufRead, IsTerminal};
 use throttlelab_mock::service::Rules;
 
 use crate::cli::console;
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, Result};
 use crate::report::numbers::{compact, grouped, percent, usd};
+use crate::report::text::if_any;
 use crate::run::live::{Address, CostEstimate, SendPlan, Spend};
 use crate::scenario::live::SafetySettings;
 
@@ -18,7 +19,7 @@ pub fn obtain(
     addresses: &[Option<Address>],
     yes: bool,
     describe: impl FnOnce() -> String,
-) -> Result<(), Failure> {
+) -> Result<()> {
     if addresses.iter().flatten().all(Address::is_loopback) {
         return Ok(());
     }
@@ -28,16 +29,13 @@ pub fn obtain(
     decide(yes, at_terminal.then(|| std::io::stdin().lock()))
 }
 
-fn decide(yes: bool, terminal: Option<impl BufRead>) -> Result<(), Failure> {
+fn decide(yes: bool, terminal: Option<impl BufRead>) -> Result<()> {
     if yes {
         return Ok(());
     }
-    let Some(mut terminal) = terminal else {
-        return Err(Failure::BadInput(
-            "nothing was sent: there is no terminal to ask on; add --yes to agree to the above"
-                .into(),
-        ));
-    };
+    let no_one =
+        "nothing was sent: there is no terminal to ask on; add --yes to agree to the above";
+    let mut terminal = terminal.ok_or(Failure::BadInput(no_one.into()))?;
     console::note("Send it? [y/N]");
     let mut answer = String::new();
     match terminal.read_line(&mut answer) {
@@ -48,21 +46,13 @@ fn decide(yes: bool, terminal: Option<impl BufRead>) -> Result<(), Failure> {
 
 pub fn target(address: &Address) -> String {
     let deployment = &address.deployment;
-    format!(
-        "  {}: `{}` ({}) at {}",
-        deployment.name,
-        address.remote_name(),
-        deployment.model_name,
-        address.endpoint
-    )
+    let (name, model) = (&deployment.name, &deployment.model_name);
+    format!("  {name}: `{}` ({model}) at {}", address.remote_name(), address.endpoint)
 }
 
 pub fn describe(plan: &SendPlan, estimate: &CostEstimate, runs: usize) -> String {
-    let each = if runs > 1 {
-        format!(" {runs} times, {} apart,", plan.cool_down())
-    } else {
-        String::new()
-    };
+    let each =
+        if_any((runs > 1).then(|| plan.cool_down()), |gap| format!(" {runs} times, {gap} apart,"));
     let mut lines = vec![format!("This sends {} of load{each} to:", plan.scenario.length())];
     for (address, &(requests, tokens)) in plan.addresses.iter().zip(&estimate.peaks) {
         let Some(address) = address else { continue };
@@ -79,23 +69,13 @@ pub fn describe(plan: &SendPlan, estimate: &CostEstimate, runs: usize) -> String
             }
             None => "the scenario does not give its limit".to_owned(),
         };
-        lines.push(format!(
-            "    busiest minute, before retries: {} requests and {} tokens; {of_limit}",
-            grouped(requests),
-            compact(tokens as f64)
-        ));
+        let (requests, tokens) = (grouped(requests), compact(tokens as f64));
+        lines.push(format!("    busiest minute, before retries: {requests} requests and {tokens} tokens; {of_limit}"));
     }
-    let spend = |spend: Spend| {
-        let cost = if estimate.unpriced {
-            "cost unknown".to_owned()
-        } else {
-            format!("{} at Standard prices", usd(spend.dollars))
-        };
-        format!(
-            "{} requests, {} tokens, {cost}",
-            grouped(spend.requests),
-            compact(spend.tokens as f64)
-        )
+    let spend = |Spend { requests, tokens, dollars }| {
+        let cost = format!("{} at Standard prices", usd(dollars));
+        let cost = if estimate.unpriced { "cost unknown" } else { &cost };
+        format!("{} requests, {} tokens, {cost}", grouped(requests), compact(tokens as f64))
     };
     lines.push(format!("With no retries: {}", spend(estimate.without_retries)));
     if estimate.at_worst.requests > estimate.without_retries.requests {

@@ -11,6 +11,7 @@ use super::args::announce;
 use super::console;
 use super::failure::{Failure, Success};
 use super::output::OutputArgs;
+use crate::cli::failure::Result;
 use crate::cli::interrupt;
 use crate::cli::interrupt::OnInterrupt;
 use crate::run::live::{RunSeries, SendPlan, Session, refuse_if_late};
@@ -26,7 +27,7 @@ fn open<'a>(
     runs: &'a [(&'a Strategy, u64)],
     (live, shards): (&LiveArgs, ShardArgs),
     output: &OutputArgs,
-) -> Result<(RunSeries<'a>, OutputFolder), Failure> {
+) -> Result<(RunSeries<'a>, OutputFolder)> {
     let plan = SendPlan::new(scenario, live.endpoint().map_err(Failure::BadInput)?.as_ref())?;
     shards.start_at.map_or(Ok(()), refuse_if_late)?;
     consent::obtain(&plan.addresses, live.yes, || {
@@ -50,7 +51,7 @@ pub fn run_strategies(
     mut scenario: Scenario,
     (live, shards): (&LiveArgs, ShardArgs),
     output: &OutputArgs,
-) -> Result<(OutputFolder, RunResults, Option<Failure>), Failure> {
+) -> Result<(OutputFolder, RunResults, Option<Failure>)> {
     live.apply_to(&mut scenario.safety);
     let setup = announce(&scenario, Mode::Live);
     let judged = scenario.strategies.iter().filter(|strategy| !strategy.expect.is_empty());
@@ -74,7 +75,7 @@ pub fn compare(
     baseline: Option<Baseline>,
     live: &LiveArgs,
     output: &OutputArgs,
-) -> Result<Success, Failure> {
+) -> Result<Success> {
     live.apply_to(&mut scenario.safety);
     let setup = announce(&scenario, Mode::Live);
     let condition = Condition { settings: Vec::new(), limiter: None, scenario };
@@ -99,11 +100,7 @@ pub fn compare(
 }
 
 /// A problem outranks expectations, and is told even if the results could not be written.
-pub fn conclude(
-    published: Result<(), Failure>,
-    problem: Option<Failure>,
-    passed: bool,
-) -> Result<Success, Failure> {
+pub fn conclude(published: Result<()>, problem: Option<Failure>, passed: bool) -> Result<Success> {
     if let (Err(_), Some(problem)) = (&published, &problem) {
         console::error(&problem.to_string());
     }

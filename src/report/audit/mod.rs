@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 pub use words::problems_in_words;
 use words::{evidence, fault, problem};
 
-use super::chart::{Bar, Bars, Chart, Ink, Key, Measure, Plot, Style};
+use super::chart::{Bar, Bars, Chart, Ink, Key, Measure, Style};
 use super::document::{Action, Document, KeyFigure, Section, Statement, Table, Tone, Verdict};
 use super::numbers::{grouped, millis, or_dash};
 use super::text::{counted, listed, only_if, quoted};
@@ -80,16 +80,10 @@ impl Report for Audit {
     }
 
     fn tests(&self) -> Vec<TestResult> {
-        let conclusive = TestResult {
-            group: self.program.clone(),
-            name: "the program ran and its retries were tested".to_owned(),
-            passed: self.problems.is_empty(),
-            found: if self.problems.is_empty() {
-                "yes".to_owned()
-            } else {
-                problems_in_words(self)
-            },
-        };
+        let (name, passed) =
+            ("the program ran and its retries were tested".into(), self.problems.is_empty());
+        let found = if passed { "yes".to_owned() } else { problems_in_words(self) };
+        let conclusive = TestResult { group: self.program.clone(), name, passed, found };
         let with_finding = |check: &Check| {
             let mut result = TestResult::from(check);
             if let Some(finding) = self.findings.iter().find(|finding| finding.is_why(check)) {
@@ -103,7 +97,7 @@ impl Report for Audit {
     }
 
     fn document(&self) -> Document {
-        let figures = &self.figures;
+        let (figures, early) = (&self.figures, grouped(self.figures.early_retries));
         let succeeded = format!("of which {} succeeded", grouped(figures.succeeded));
         let throttled = format!("of which {} throttled", grouped(figures.throttled));
         let amplification = or_dash(figures.amplification, |each| format!("{each:.2}"));
@@ -116,11 +110,7 @@ impl Report for Audit {
                 KeyFigure::new("Requests", grouped(figures.requests), succeeded),
                 KeyFigure::new("Attempts", grouped(figures.attempts), throttled),
                 KeyFigure::new("Attempts a request", amplification, at_most),
-                KeyFigure::new(
-                    "Early retries",
-                    grouped(figures.early_retries),
-                    "before the hint ran out",
-                ),
+                KeyFigure::new("Early retries", early, "before the hint ran out"),
             ],
             key_charts: timelines(&self.samples).into_iter().collect(),
             sections: vec![
@@ -167,7 +157,7 @@ fn timelines(samples: &[Vec<SampleAttempt>]) -> Option<Chart> {
     samples.first()?;
     let plot =
         Bars { legend, ..Bars::new("Time since the first attempt", Measure::Milliseconds, bars) };
-    let chart = Chart::new("requests", "Attempts and the waits between them", Plot::Bars(plot));
+    let chart = Chart::new("requests", "Attempts and the waits between them", plot);
     Some(chart.note("The requests that took the most attempts, as the server saw them."))
 }
 

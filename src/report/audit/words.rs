@@ -74,7 +74,7 @@ pub fn evidence(evidence: &FaultEvidence) -> String {
             };
             format!("One was given up at attempt {attempt}, after {how}.")
         }
-        FaultEvidence::Text(ref text) => text.clone(),
+        FaultEvidence::Text { ref text } => text.clone(),
     }
 }
 
@@ -88,7 +88,7 @@ pub fn problem(problem: &AuditProblem) -> String {
         AuditProblem::NothingSent => "The program sent nothing to the mock. If it reads its endpoint from another variable, add --env NAME={url}.".into(),
         AuditProblem::AllInvalid { status, code } => format!("Every request was invalid, the first with HTTP {status} ({code}), so no retry was tested. Check the program's URL and deployment names against the scenario."),
         AuditProblem::NeverRefused => "The program was never refused, so its retries went untested. Add --refuse 2, or lower the deployment's limits.".into(),
-        AuditProblem::Text(text) => text.clone(),
+        AuditProblem::Text { text } => text.clone(),
     }
 }
 

@@ -105,12 +105,8 @@ impl Slots {
         let every = (names.len() * (longest + 1)).div_ceil(CHARACTERS_ACROSS).max(1);
         let slots: Vec<(f64, String)> =
             names.into_iter().enumerate().map(|(index, name)| (index as f64 + 0.5, name)).collect();
-        Self {
-            label: label.to_owned(),
-            range: (0.0, slots.len().max(1) as f64),
-            ticks: slots.iter().step_by(every).cloned().collect(),
-            slots,
-        }
+        let ticks = slots.iter().step_by(every).cloned().collect();
+        Self { label: label.to_owned(), range: (0.0, slots.len().max(1) as f64), ticks, slots }
     }
 
     /// At these rising positions, each with its name.

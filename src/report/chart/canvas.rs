@@ -90,11 +90,8 @@ impl<'a> Canvas<'a> {
     /// `at` is level with the middle of the text.
     pub fn text(&self, text: &str, at: Point, anchor: HPos, ink: Ink) {
         let font = ("sans-serif", FONT_SIZE).into_font();
-        self.add(&Text::new(
-            text.to_owned(),
-            at,
-            font.color(&ink.colour()).pos(Pos::new(anchor, VPos::Center)),
-        ));
+        let style = font.color(&ink.colour()).pos(Pos::new(anchor, VPos::Center));
+        self.add(&Text::new(text.to_owned(), at, style));
     }
 
     /// A thin line.

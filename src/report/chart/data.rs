@@ -28,7 +28,7 @@ pub enum TextPlot {
     Timeline,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::From)]
 pub enum Plot {
     Lines(Lines),
     Bars(Bars),
@@ -96,15 +96,9 @@ pub struct Bar {
 }
 
 impl Chart {
-    pub fn new(id: impl Into<String>, title: impl Into<String>, plot: Plot) -> Self {
-        Self {
-            id: id.into(),
-            title: title.into(),
-            note: String::new(),
-            ink: None,
-            plot,
-            as_text: None,
-        }
+    pub fn new(id: impl Into<String>, title: impl Into<String>, plot: impl Into<Plot>) -> Self {
+        let (id, title, plot) = (id.into(), title.into(), plot.into());
+        Self { id, title, note: String::new(), ink: None, plot, as_text: None }
     }
 
     pub fn note(self, note: impl Into<String>) -> Self {

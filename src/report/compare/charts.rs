@@ -1,13 +1,11 @@
-//! Strategies side by side, with their intervals.
+//! The figures that strategies are compared on, side by side and with their intervals.
 
-use super::measures::{MeasureOf, Show, values};
-use super::{mean, under};
 use crate::report::chart::{Bar, Bars, Chart, Ink, Lines, Measure, Plot, Series, Slots, Style};
-use crate::report::numbers::percent;
+use crate::report::numbers::{NO_VALUE, compact, millis, percent, usd};
 use crate::report::run::view::{MOST_STRATEGIES, View};
 use crate::report::setup::deadline;
-use crate::report::text::clipped;
-use crate::study::compare::{Compared, Comparison, Variant};
+use crate::report::text::{clipped, if_any};
+use crate::study::compare::{Compared, Comparison, Interval, Measures, Variant};
 
 /// `None` when no strategy has anything to show.
 pub fn bars(
@@ -61,5 +59,51 @@ pub fn sweep_chart(comparison: &Comparison) -> Option<Chart> {
         y_reaches: 1.0,
         ..Lines::new(x, "requests on time", Measure::Share, series.collect())
     };
-    Some(Chart::new("sweep", "Requests on time, across the sweep", Plot::Lines(plot)))
+    Some(Chart::new("sweep", "Requests on time, across the sweep", plot))
+}
+
+pub type MeasureOf = fn(&Measures<Interval>) -> Option<Interval>;
+
+pub type Show = fn(f64) -> String;
+
+/// The measures after `on_time`, each with its label and its way of being written.
+pub const MEASURES: [(&str, MeasureOf, Show); 6] = [
+    ("429s", |measures| measures.throttled, compact),
+    ("Attempts per request", |measures| measures.amplification, |ratio| format!("{ratio:.2}")),
+    ("Latency p50", |measures| measures.latency_p50_ms, millis),
+    ("Latency p95", |measures| measures.latency_p95_ms, millis),
+    ("Prompt tokens on time", |measures| measures.prompt_tokens_served, compact),
+    (
+        "Cost (illustrative)",
+        |measures| measures.cost_usd,
+        |amount| usd((amount * 100.0).round() / 100.0),
+    ),
+];
+
+/// Such as `1.2K ±35`.
+pub fn with_margin(interval: Option<Interval>, show: Show) -> String {
+    let Some(interval) = interval else { return NO_VALUE.to_owned() };
+    let margin = interval.half_width().map(show).filter(|half| *half != show(0.0));
+    show(interval.mean) + &if_any(margin, |half| format!(" ±{half}"))
+}
+
+pub fn mean(interval: Option<Interval>) -> Option<f64> {
+    interval.map(|interval| interval.mean)
+}
+
+pub fn values(variant: &Variant) -> Vec<&str> {
+    variant.settings.iter().filter_map(|setting| Some(setting.split_once('=')?.1)).collect()
+}
+
+/// The swept values and the limiter, without the settings' paths.
+pub fn short_label(variant: &Variant) -> String {
+    let limiter = variant.limiter.map(|profile| format!("{profile} limiter"));
+    values(variant).into_iter().chain(limiter.as_deref()).collect::<Vec<_>>().join(", ")
+}
+
+pub fn under(variant: &Variant) -> String {
+    match short_label(variant) {
+        label if label.is_empty() => label,
+        label => format!(" ({})", clipped(&label, 60)),
+    }
 }

@@ -1,24 +1,22 @@
 //! The report of `compare`.
 
-mod charts;
-pub(super) mod measures;
+pub(super) mod charts;
 
-use charts::{bars, on_time_bars, sweep_chart};
-use measures::{MEASURES, mean, short_label, under, with_margin};
+use charts::{MEASURES, bars, mean, on_time_bars, short_label, sweep_chart, under, with_margin};
 use serde_json::{Value, json};
 use throttlelab_core::units::grouped;
 
-use super::chart::{Chart, Ink, Measure};
+use super::chart::{Chart, Measure};
 use super::csv::Sheet;
 use super::diagnosis::ranking::{gap, words};
 use super::document::{Block, Document, KeyFigure, Section, Statement, Table, TestResult, Verdict};
 use super::numbers::{compact, or_dash, percent};
+use super::run::totals;
 use super::run::view::{MOST_STRATEGIES, View};
-use super::run::{first_page, tables};
 use super::setup::deadline;
-use super::text::{clipped, counted, quoted};
+use super::text::{counted, label, only_if, quoted};
 use super::{Report, checks, diagnosis, run, setup};
-use crate::metrics::{Mean, SizeClass, Summary};
+use crate::metrics::{Mean, Summary};
 use crate::store::ResultKind;
 use crate::study::compare::ranking::{across_limiters, rank};
 use crate::study::compare::{Compared, Comparison, Variant};
@@ -61,7 +59,7 @@ impl Report for Comparison {
             document.key_figures = key_figures(variant, &view);
             let mut beside = sweep_chart(self);
             if beside.is_none() {
-                beside = first_page::evidence(&view);
+                beside = totals::evidence(&view);
                 beside.iter_mut().for_each(mark_as_first_run);
             }
             document.key_charts =
@@ -95,7 +93,7 @@ impl Report for Comparison {
     }
 
     fn series(&self) -> Option<Sheet> {
-        Some(run::series::sheet(&View::new(&self.setup, &self.first_run)))
+        Some(run::tables::sheet(&View::new(&self.setup, &self.first_run)))
     }
 }
 
@@ -129,27 +127,20 @@ fn strategies(comparison: &Comparison, first: &Variant, view: &View) -> Section 
     // Each limiter has a table of its own, but a sweep would make too many.
     let is_sweep = comparison.points().count() > 1;
     for variants in comparison.variants.chunks(if is_sweep { usize::MAX } else { 1 }) {
-        let corner = if is_sweep {
-            "Strategy".to_owned()
-        } else {
-            format!("Strategy{}", under(&variants[0]))
-        };
-        let headings = [&*corner]
-            .into_iter()
-            .chain(is_sweep.then_some("Under"))
-            .chain(["On time", "Against the first"]);
-        let mut table = Table::new(headings.chain(MEASURES.map(|(label, ..)| label)));
+        let corner = format!("Strategy{}", only_if(!is_sweep, &under(&variants[0])));
+        let headings =
+            is_sweep.then_some("Under").into_iter().chain(["On time", "Against the first"]);
+        let mut table = Table::headed(&corner, headings.chain(MEASURES.map(|it| it.0)));
         table.text_columns += usize::from(is_sweep);
         for variant in variants {
             for (index, (name, compared)) in variant.strategies.iter().enumerate() {
-                let mut cells = vec![tables::label(name)];
-                cells.extend(is_sweep.then(|| clipped(&short_label(variant), 80)));
+                let mut cells = Vec::from_iter(is_sweep.then(|| label(&short_label(variant))));
                 cells.push(with_margin(compared.intervals.on_time, percent));
                 cells.push(or_dash(compared.versus_first.on_time.filter(|_| index > 0), gap));
                 cells.extend(
                     MEASURES.map(|(_, pick, show)| with_margin(pick(&compared.intervals), show)),
                 );
-                table.inked_row(Ink::strategy(index), cells);
+                table.strategy_row(index, name, cells);
             }
         }
         section = section.table(table);
@@ -177,15 +168,12 @@ fn key_figures(variant: &Variant, view: &View) -> Vec<KeyFigure> {
     let all = &first.intervals;
     let Some(on_time) = mean(all.on_time) else { return Vec::new() };
     let note = format!("of requests succeeded {} with {}", deadline(view.setup), quoted(name));
+    let refused = or_dash(mean(all.throttled), compact);
     vec![
         KeyFigure::new("On time", percent(on_time), note),
-        KeyFigure::new(
-            "Refused (429)",
-            or_dash(mean(all.throttled), compact),
-            "attempts in an average run",
-        ),
-        first_page::latency_figure(mean(all.latency_p95_ms)),
-        first_page::cost_figure(mean(all.cost_usd), "a run".to_owned()),
+        KeyFigure::new("Refused (429)", refused, "attempts in an average run"),
+        totals::latency_figure(mean(all.latency_p95_ms)),
+        totals::cost_figure(mean(all.cost_usd), "a run".to_owned()),
     ]
 }
 
@@ -197,37 +185,27 @@ fn who_is_served(variant: &Variant) -> Section {
             variant.strategies.values().map(|own| shares(&own.summary)).collect();
         let columns: Vec<&str> =
             all.iter().take(1).flatten().map(|share| &*share.0).take(MOST_STRATEGIES).collect();
-        let mut table = Table::new([heading].iter().chain(&columns).copied());
+        let mut table = Table::headed(heading, columns.clone());
         for (index, (name, own)) in
             variant.strategies.keys().zip(&all).enumerate().filter(|_| columns.len() > 1)
         {
             let cell = |column: &&str| {
                 or_dash(own.iter().find(|own| own.0 == *column).and_then(|own| own.1), percent)
             };
-            table.inked_row(
-                Ink::strategy(index),
-                [tables::label(name)].into_iter().chain(columns.iter().map(cell)),
-            );
+            table.strategy_row(index, name, columns.iter().map(cell));
         }
         table
     };
     let by_workload = table("On time, by workload", |summary| {
-        let workloads =
-            summary.workloads.iter().map(|(name, own)| (tables::label(name), own.on_time));
+        let workloads = summary.workloads.iter().map(|(name, own)| (label(name), own.on_time));
         let tasks =
             summary.total.tasks.on_time.map(|share| ("whole tasks".to_owned(), Some(share)));
         workloads.chain(tasks).collect()
     });
     let by_size = table("On time, by prompt tokens", |summary| {
-        let label = |class: &SizeClass<Mean>| {
-            format!("{} to {}", grouped(class.min_tokens), grouped(class.max_tokens))
-        };
-        summary
-            .total
-            .by_prompt_size
-            .iter()
-            .map(|class| (label(class), Some(class.on_time)))
-            .collect()
+        let label = |from, to| format!("{} to {}", grouped(from), grouped(to));
+        let classes = summary.total.by_prompt_size.iter();
+        classes.map(|it| (label(it.min_tokens, it.max_tokens), Some(it.on_time))).collect()
     });
     Section::new(format!("Who is served{}", under(variant))).table(by_workload).table(by_size)
 }

@@ -7,7 +7,7 @@ use crate::report::document::Action;
 use crate::report::numbers::{compact, grouped, millis, or_dash, percent, usd};
 use crate::report::text::{if_any, only_if, quoted};
 use crate::run::Mode;
-use crate::study::diagnosis::Advice;
+use crate::study::diagnosis::{Advice, Switch};
 
 const PACING: &str = "so pacing needs no more quota; it costs waiting time. Add the adaptive strategy to the scenario to see how much.";
 const NOT_THROTTLING: &str = "Throttling is not the cause.";
@@ -20,37 +20,8 @@ pub fn action(advice: &Advice, mode: Mode) -> Action {
         format!("{price}, while spillover is billed by the token. throttlelab plan prices both.")
     };
     match *advice {
-        Advice::SwitchStrategy {
-            strategy,
-            before,
-            after,
-            only_fewer_refusals,
-            serves_fewer_tokens,
-            starves,
-        } => {
-            let gain = if only_fewer_refusals {
-                let [from, to] =
-                    [before, after].map(|it| or_dash(it.throttled, |n| grouped(n as u64)));
-                format!("It was no less often on time and cut the 429s from {from} to {to}")
-            } else {
-                format!(
-                    "It had {} on time against {}",
-                    percent(after.on_time),
-                    percent(before.on_time)
-                )
-            };
-            let change =
-                |label: &str, from: Option<f64>, to: Option<f64>, show: fn(f64) -> String| {
-                    let changed = from.map(show).zip(to.map(show)).filter(|(from, to)| from != to);
-                    if_any(changed, |(from, to)| format!(" {label} goes from {from} to {to}."))
-                };
-            let latency =
-                change("Latency (p95)", before.latency_p95_ms, after.latency_p95_ms, millis);
-            let cost = change("The run's cost", before.cost_usd, after.cost_usd, usd);
-            let tokens = only_if(serves_fewer_tokens, " It serves fewer prompt tokens on time.");
-            let price = if_any(starves, |starved| format!(" {}", ranking::price(starved)));
-            let detail = format!("{gain}, within the same limits.{latency}{cost}{tokens}{price}");
-            say(&format!("Switch to {}.", quoted(strategy)), &detail)
+        Advice::SwitchStrategy(ref to) => {
+            say(&format!("Switch to {}.", quoted(to.strategy)), &switch(to))
         }
         Advice::LowerMaxTokens { mean_output, unused_share, on_ptu } => {
             let replies =
@@ -98,10 +69,10 @@ pub fn action(advice: &Advice, mode: Mode) -> Action {
             "Spread the bursts out.",
             &format!("Each minute's new requests fit the limit, {PACING}"),
         ),
-        Advice::RaiseQuota { deployment, limit, mean_is_over_limit, costs } => {
+        Advice::RaiseQuota { deployment, limit, overloaded, costs } => {
             let reason = match limit {
                 Cause::Requests => "The request limit rises with the TPM. ",
-                _ => only_if(mean_is_over_limit, "Even the average load is above the limit. "),
+                _ => only_if(overloaded, "Even the average load is above the limit. "),
             };
             let bill = if_any(costs, |(now, all)| {
                 format!(": about {} to serve this whole run, against {} now", usd(all), usd(now))
@@ -134,4 +105,24 @@ pub fn action(advice: &Advice, mode: Mode) -> Action {
             "The replies themselves took too long, so allow more time or ask for shorter ones.",
         ),
     }
+}
+
+fn switch(to: &Switch) -> String {
+    let Switch { before, after, only_fewer_refusals, serves_fewer_tokens, starves, .. } = *to;
+    let gain = if only_fewer_refusals {
+        let [from, to] = [before, after].map(|it| or_dash(it.throttled, |n| grouped(n as u64)));
+        format!("It was no less often on time and cut the 429s from {from} to {to}")
+    } else {
+        let [from, to] = [before, after].map(|it| percent(it.on_time));
+        format!("It had {to} on time against {from}")
+    };
+    let change = |label: &str, from: Option<f64>, to: Option<f64>, show: fn(f64) -> String| {
+        let changed = from.map(show).zip(to.map(show)).filter(|(from, to)| from != to);
+        if_any(changed, |(from, to)| format!(" {label} goes from {from} to {to}."))
+    };
+    let latency = change("Latency (p95)", before.latency_p95_ms, after.latency_p95_ms, millis);
+    let cost = change("The run's cost", before.cost_usd, after.cost_usd, usd);
+    let tokens = only_if(serves_fewer_tokens, " It serves fewer prompt tokens on time.");
+    let price = if_any(starves, |starved| format!(" {}", ranking::price(starved)));
+    format!("{gain}, within the same limits.{latency}{cost}{tokens}{price}")
 }

@@ -4,7 +4,7 @@ use throttlelab_core::wire::Cause;
 
 use super::ranking;
 use crate::report::document::TestResult;
-use crate::report::numbers::{compact, grouped, millis, or_dash, percent};
+use crate::report::numbers::{compact, duration, grouped, millis, or_dash, percent};
 use crate::report::text::{clipped, counted, if_any, listed, only_if, quoted};
 use crate::study::diagnosis::{Finding, LimitFinding};
 
@@ -26,7 +26,7 @@ pub fn words(finding: &Finding, of_first_run: &str) -> String {
                 "Azure has more than one limiter. The figures above are for the {shown} one; under {other}, {strategy} had {on_time} on time."
             );
         }
-        Finding::Ranking(ref ranked) => return ranking::words(ranked),
+        Finding::Ranking { ref ranking } => return ranking::words(ranking),
         Finding::OneShard { shard } => format!(
             "This is shard {shard} alone; throttlelab report merges the shards and judges the targets."
         ),
@@ -118,11 +118,7 @@ fn limit(found: &LimitFinding) -> String {
         }
         Cause::Requests => {
             let window = if_any(found.short_window, |(requests, window)| {
-                format!(
-                    " enforced as {} in each {} window",
-                    grouped(requests),
-                    millis(window.as_millis_f64())
-                )
+                format!(" enforced as {} in each {} window", grouped(requests), duration(window))
             });
             let size = if_any(found.rpm, |rpm| format!(", {} a minute{window},", grouped(rpm)));
             let arrivals = match found.peak_requests.map(grouped) {

@@ -1,10 +1,8 @@
 //! The report of `plan`.
 
-mod charts;
 mod reasons;
 mod verdict;
 
-use charts::{cost_chart, cost_curve, curve};
 use reasons::{note, obstacle, offer_label};
 use serde_json::{Value, json};
 use verdict::key_figures;
@@ -12,10 +10,13 @@ use verdict::key_figures;
 use super::chart::Ink;
 use super::csv::{Sheet, optional};
 use super::document::{Document, Row, Section, Statement, Table};
-use super::numbers::{compact, grouped, millis, or_dash, percent, usd};
+use super::numbers::{compact, duration, grouped, or_dash, percent, usd};
 use super::{Report, Verdict, setup};
+use crate::report::chart::{Bar, Bars, Chart, Lines, Measure, Series, Slots, Style};
 use crate::store::ResultKind;
-use crate::study::plan::{MemberSize, Obstacle, Plan, PlanResults, Size, SizeAnswer};
+use crate::study::plan::{
+    Costs, MemberSize, Obstacle, Offer, OfferKind, Plan, PlanResults, Size, SizeAnswer, SizePoint,
+};
 
 impl Report for PlanResults {
     const KIND: ResultKind = ResultKind::Plan;
@@ -34,10 +35,9 @@ impl Report for PlanResults {
             }
         };
         for (key, _, answers) in answer_lists(plan) {
-            answers
-                .iter()
-                .zip(0..)
-                .for_each(|(it, at)| explain(format!("/{key}/{at}"), &it.reason));
+            for (at, answer) in answers.iter().enumerate() {
+                explain(format!("/{key}/{at}"), &answer.reason);
+            }
         }
         let offers = plan.costs.iter().flat_map(|costs| &costs.options);
         offers.zip(0..).for_each(|(it, at)| explain(format!("/costs/options/{at}"), &it.reason));
@@ -58,9 +58,8 @@ impl Report for PlanResults {
 
     fn document(&self) -> Document {
         let (plan, load) = (&self.plan, self.plan.load);
-        let recurrence = load
-            .repeats_every
-            .map(|period| format!("repeats every {}", millis(period.as_millis_f64())));
+        let recurrence =
+            load.repeats_every.map(|period| format!("repeats every {}", duration(period)));
         let load = format!(
             "The load averages {} requests and {} tokens a minute, and it {}.",
             compact(load.requests_per_minute),
@@ -68,6 +67,7 @@ impl Report for PlanResults {
             recurrence.as_deref().unwrap_or("happens once")
         );
         let notes = [load].into_iter().chain(plan.notes.iter().map(|it| note(it, plan.from_flags)));
+        let cost = plan.costs.as_ref().and_then(cost_chart);
         let mut sections = vec![pool(plan), sizes(plan), alternatives(plan), costs(plan)];
         sections
             .extend([Section::new("Notes").list(notes), setup::deployments(&self.setup).detail()]);
@@ -77,10 +77,7 @@ impl Report for PlanResults {
             basis: setup::basis(&self.setup, "capacity plan"),
             verdict: self.verdict(),
             key_figures: key_figures(plan),
-            key_charts: curve(plan)
-                .into_iter()
-                .chain(plan.costs.as_ref().and_then(cost_chart))
-                .collect(),
+            key_charts: curve(plan).into_iter().chain(cost).collect(),
             sections,
         }
     }
@@ -91,11 +88,8 @@ impl Report for PlanResults {
         for point in &self.plan.curve {
             let size = [point.size.ptu, point.size.tpm, point.size.rpm].map(optional);
             let cost = optional(self.plan.cost_at(point));
-            sheet.row(size.into_iter().chain([
-                point.on_time.to_string(),
-                point.meets_targets.to_string(),
-                cost,
-            ]));
+            let outcome = [point.on_time.to_string(), point.meets_targets.to_string(), cost];
+            sheet.row([size, outcome].concat());
         }
         Some(sheet)
     }
@@ -116,12 +110,8 @@ fn pool(plan: &Plan) -> Section {
     for MemberSize { deployment, size, current } in
         plan.recommended.iter().flat_map(|it| &it.members)
     {
-        table.row([
-            deployment.clone(),
-            current.to_string(),
-            size.to_string(),
-            or_dash(size.rpm, grouped),
-        ]);
+        let rpm = or_dash(size.rpm, grouped);
+        table.row([deployment.clone(), current.to_string(), size.to_string(), rpm]);
     }
     Section::new("The pool").table(table)
 }
@@ -198,4 +188,69 @@ fn costs(plan: &Plan) -> Section {
         costs.active_hours, costs.prices_as_of
     );
     Section::new("Cost").paragraph(basis).table(table).list(notes)
+}
+
+fn size_axis(plan: &Plan) -> Option<Slots> {
+    let unit = match plan.curve.first()?.size.ptu {
+        Some(_) => "size, in provisioned throughput units (PTU)",
+        None => "quota, in tokens a minute (TPM)",
+    };
+    let name = |point: &SizePoint| match plan.cost_at(point) {
+        Some(cost) if point.size.ptu.is_some() => format!("{}, {} a month", point.size, usd(cost)),
+        _ => point.size.to_string(),
+    };
+    Some(Slots::at(
+        unit,
+        plan.curve.iter().map(|point| (point.size.amount() as f64, name(point))).collect(),
+    ))
+}
+
+pub fn curve(plan: &Plan) -> Option<Chart> {
+    let strategy = plan.by_strategy.first().map_or("on time", |answer| &answer.name);
+    let shares = plan.curve.iter().map(|point| point.on_time);
+    let series = Series::new(strategy, Ink::strategy(0), Style::Line, shares);
+    let mut plot = Lines::new(size_axis(plan)?, "requests on time", Measure::Share, vec![series]);
+    plot.y_reaches = 1.0;
+    let span = plan.curve.first()?.size.amount()..=plan.curve.last()?.size.amount();
+    let marks = [
+        (plan.recommended.as_ref().map(|recommended| recommended.size), "recommended"),
+        (plan.formula.map(|formula| formula.size), "by averages"),
+        (plan.current, "now"),
+    ];
+    for (size, label) in marks {
+        let amount = size.map(Size::amount).filter(|amount| span.contains(amount));
+        plot.marks.extend(
+            amount.map(|amount| (amount as f64, format!("{label}: {}", compact(amount as f64)))),
+        );
+    }
+    Some(Chart::new("on-time-by-size", "Requests on time, by size", plot))
+}
+
+pub fn cost_curve(plan: &Plan) -> Option<Chart> {
+    let costs = plan.curve.iter().map(|point| plan.cost_at(point));
+    let offer = plan.own_offer()?;
+    let series = Series::new(offer_label(offer.kind), Ink::TEXT, Style::Line, costs);
+    let plot = Lines::new(size_axis(plan)?, "USD a month", Measure::Usd, vec![series]);
+    let note = match offer.kind {
+        OfferKind::Standard => {
+            "Standard is billed by the token, so serving the whole load costs the same at any size."
+        }
+        _ => "",
+    };
+    (!plot.series[0].is_blank())
+        .then(|| Chart::new("cost-by-size", "Cost, by size", plot).note(note))
+}
+
+pub fn cost_chart(costs: &Costs) -> Option<Chart> {
+    let bar = |offer: &Offer| {
+        let (size, cost) = (offer.size?, offer.monthly_cost?);
+        let ink = if offer.cheapest { Ink::TEXT } else { Ink::ADMITTED };
+        Some(Bar {
+            detail: format!("{size}: {} a month", usd(cost)),
+            ..Bar::new(offer_label(offer.kind), cost, ink, usd(cost))
+        })
+    };
+    let plot =
+        Bars::new("USD a month", Measure::Usd, costs.options.iter().filter_map(bar).collect());
+    (!plot.bars.is_empty()).then(|| Chart::new("cost", "Ways to meet the targets, by cost", plot))
 }

@@ -47,7 +47,7 @@ pub fn note(note: &Note, from_flags: bool) -> String {
         Note::CostsForOneRun => "Costs take this load to run once in the month. If it runs more often, pass --active-hours.".into(),
         Note::CostsForWholeMonth => "Costs take this load to run all month. If it is your peak, pass --active-hours.".into(),
         Note::UnknownPrices { model, keys } => format!("To fill in unknown costs, set {} under models.{model}.", listed(keys)),
-        Note::Text(text) => text.clone(),
+        Note::Text { text } => text.clone(),
     }
 }
 
@@ -82,12 +82,8 @@ pub fn binding(binding: &Binding) -> String {
         Some(Cause::Capacity | Cause::Unknown) | None => "Waiting for capacity binds",
     };
     let under = if_any(binding.limiter, |limiter| format!(" under the {limiter} limiter"));
-    format!(
-        "{limit}{under}{}: at {} {}.",
-        with_down(&binding.lost),
-        binding.size,
-        miss(found, &binding.target)
-    )
+    let (down, missed) = (with_down(&binding.lost), miss(found, &binding.target));
+    format!("{limit}{under}{down}: at {} {missed}.", binding.size)
 }
 
 pub fn obstacle(obstacle: &Obstacle) -> String {
@@ -105,6 +101,6 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
             format!("Even with unlimited capacity{}, {}. {why}", with_down(lost), miss(&missed.found, &missed.target))
         }
         Obstacle::LoadVaries => "Some runs miss the targets whatever the capacity, because the load itself varies that much. Loosen the tightest target.".into(),
-        Obstacle::Text(text) => text.clone(),
+        Obstacle::Text { text } => text.clone(),
     }
 }

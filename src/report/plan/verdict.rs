@@ -6,6 +6,7 @@ use throttlelab_mock::catalog::HOURS_PER_MONTH;
 use super::{offer_label, reasons};
 use crate::report::document::{Action, KeyFigure, Statement, Tone, Verdict};
 use crate::report::numbers::{compact, grouped, millis, percent, usd};
+use crate::report::run::totals::cost_figure;
 use crate::report::text::{clipped, if_any, listed, quoted};
 use crate::study::plan::{
     Conclusion, Confirmation, Headroom, Plan, PlanAdvice, PlanFinding, PlanStatus, Size, SizePoint,
@@ -45,8 +46,8 @@ fn finding(plan: &Plan, finding: PlanFinding) -> String {
         PlanFinding::Targets { targets } => {
             format!("The targets: {}.", clipped(&targets.join(", "), 200))
         }
-        PlanFinding::Question(question) => reasons::note(question, plan.from_flags),
-        PlanFinding::NoSize(obstacle) => reasons::obstacle(obstacle),
+        PlanFinding::Question { note } => reasons::note(note, plan.from_flags),
+        PlanFinding::NoSize { obstacle } => reasons::obstacle(obstacle),
         PlanFinding::Confirmed(Confirmation { seeds, confidence, pass_rate }) => {
             let (confidence, passing) = (confidence * 100.0, (pass_rate * 100.0).floor());
             format!(
@@ -163,20 +164,11 @@ pub fn key_figures(plan: &Plan) -> Vec<KeyFigure> {
         let note = "on the hardest seed of the search".to_owned();
         figures.push(KeyFigure::new("On time", percent(recommended.on_time), note));
     }
-    figures.extend(plan.own_offer().and_then(|offer| offer.monthly_cost).map(|cost| {
-        KeyFigure::new(
-            "Cost",
-            usd(cost),
-            format!("a month{}, at illustrative prices", running_time(plan)),
-        )
-    }));
-    figures.push(KeyFigure::new(
-        "Load",
-        compact(plan.load.tokens_per_minute),
-        format!(
-            "tokens a minute on average, {} at the peak",
-            compact(plan.load.peak_tokens_per_minute)
-        ),
-    ));
+    if let Some(cost) = plan.own_offer().and_then(|offer| offer.monthly_cost) {
+        figures.push(cost_figure(Some(cost), format!("a month{}", running_time(plan))));
+    }
+    let peak = compact(plan.load.peak_tokens_per_minute);
+    let note = format!("tokens a minute on average, {peak} at the peak");
+    figures.push(KeyFigure::new("Load", compact(plan.load.tokens_per_minute), note));
     figures
 }

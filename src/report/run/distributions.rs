@@ -3,8 +3,7 @@
 use super::tables;
 use super::view::View;
 use crate::metrics::{Durations, MOST_ATTEMPTS_SHOWN, Tally};
-use crate::report::buckets::Buckets;
-use crate::report::chart::{Chart, Ink, Lines, Measure, Plot, Series, Slots, Style, TextPlot};
+use crate::report::chart::{Chart, Lines, Measure, Plot, Slots, Style, TextPlot};
 use crate::report::document::Section;
 use crate::report::numbers::millis;
 use crate::study::diagnosis::StrategyRun;
@@ -12,17 +11,8 @@ use crate::study::diagnosis::StrategyRun;
 const MOST_BUCKETS: usize = 16;
 /// More strategies than this make columns too thin, so they are drawn as lines.
 const MOST_COLUMNS: usize = 4;
-const PERCENTILES: [(f64, &str); 9] = [
-    (0.0, "min"),
-    (0.25, "25"),
-    (0.5, "50"),
-    (0.75, "75"),
-    (0.9, "90"),
-    (0.95, "95"),
-    (0.99, "99"),
-    (0.999, "99.9"),
-    (1.0, "max"),
-];
+const PERCENTILES: [f64; 9] = [0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 0.999, 1.0];
+const PERCENTILE_NAMES: [&str; 9] = ["min", "25", "50", "75", "90", "95", "99", "99.9", "max"];
 
 fn counts_plot(
     view: &View,
@@ -31,15 +21,8 @@ fn counts_plot(
     counts: impl Fn(&StrategyRun) -> Vec<u64>,
 ) -> Plot {
     let style = if view.runs.len() <= MOST_COLUMNS { Style::Columns } else { Style::Line };
-    let series = view.charted().iter().map(|run| {
-        Series::new(
-            run.name,
-            Ink::strategy(run.index),
-            style,
-            counts(run).into_iter().map(|count| count as f64),
-        )
-    });
-    let series = series.filter(|series| !series.is_blank()).collect();
+    let mut series = view.each_strategy(style, |run| counts(run).into_iter().map(|it| it as f64));
+    series.retain(|series| !series.is_blank());
     Plot::Lines(Lines::new(x, counted, Measure::Count, series))
 }
 
@@ -50,34 +33,21 @@ fn histogram(
     counted: &str,
     pick: fn(&Tally) -> &Durations,
 ) -> Option<Chart> {
-    let buckets =
-        Buckets::covering(view.charted().iter().map(|run| pick(&run.total)), MOST_BUCKETS)?;
-    let names = buckets.edges_ms.iter().map(|&edge| millis(edge)).collect();
+    let edges = bucket_edges(view.charted().iter().map(|run| pick(&run.total)))?;
+    let names = edges.iter().map(|&edge| millis(edge)).collect();
     let x = Slots::named("up to this long (ranges widen to the right)", names);
-    Some(Chart::new(
-        id,
-        title,
-        counts_plot(view, x, counted, |run| buckets.count(pick(&run.total))),
-    ))
+    let plot = counts_plot(view, x, counted, |run| bucket_counts(&edges, pick(&run.total)));
+    Some(Chart::new(id, title, plot))
 }
 
 fn by_percentile(view: &View) -> Option<Chart> {
-    let served = view.charted().iter().filter(|run| run.total.latency.count() > 0);
-    let series = served.map(|run| {
-        Series::new(
-            run.name,
-            Ink::strategy(run.index),
-            Style::Line,
-            PERCENTILES.map(|(share, _)| run.total.latency.quantile_ms(share)),
-        )
-    });
-    let x = Slots::named(
-        "percentile of successes",
-        PERCENTILES.map(|(_, name)| name.to_owned()).into(),
-    );
-    let plot = Lines::new(x, "latency", Measure::Milliseconds, series.collect());
+    let times = |run: &StrategyRun| PERCENTILES.map(|at| run.total.latency.quantile_ms(at));
+    let mut series = view.each_strategy(Style::Line, times);
+    series.retain(|series| series.values[0].is_some());
+    let x = Slots::named("percentile of successes", PERCENTILE_NAMES.map(str::to_owned).into());
+    let plot = Lines::new(x, "latency", Measure::Milliseconds, series);
     (!plot.series.is_empty())
-        .then(|| Chart::new("latency-by-percentile", "Latency by percentile", Plot::Lines(plot)))
+        .then(|| Chart::new("latency-by-percentile", "Latency by percentile", plot))
 }
 
 pub fn latency(view: &View) -> Section {
@@ -117,4 +87,36 @@ pub fn retries(view: &View) -> Section {
     let title = "Retry hints: the waits that 429s asked for";
     let hints = histogram(view, "retry-hints", title, "429s", |tally| &tally.retry_hint);
     Section::new("Retries").charts(attempts(view).into_iter().chain(hints))
+}
+
+/// From fine to coarse: the edges within each power of ten.
+const LADDERS: [&[f64]; 5] = [
+    &[1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0],
+    &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
+    &[1.0, 2.0, 5.0],
+    &[1.0, 3.0],
+    &[1.0],
+];
+
+/// Upper bounds in milliseconds: the finest round ones that cover every sample.
+fn bucket_edges<'a>(all: impl Iterator<Item = &'a Durations> + Clone) -> Option<Vec<f64>> {
+    let least = all.clone().filter_map(Durations::min).min()?.as_millis_f64();
+    let greatest = all.filter_map(Durations::max).max()?.as_millis_f64();
+    let edges = |steps: &[f64]| {
+        let all = (-1..13).flat_map(|power| steps.iter().map(move |it| it * 10f64.powi(power)));
+        let all: Vec<f64> = all.collect();
+        let last = all.partition_point(|&edge| edge < greatest).min(all.len() - 1);
+        all[all.partition_point(|&edge| edge < least).min(last)..=last].to_vec()
+    };
+    let fitting = LADDERS.into_iter().map(edges).find(|edges| edges.len() <= MOST_BUCKETS);
+    Some(fitting.unwrap_or_else(|| edges(&[1.0])))
+}
+
+fn bucket_counts(edges: &[f64], times: &Durations) -> Vec<u64> {
+    let mut counts = vec![0; edges.len()];
+    for (time, count) in times.iter() {
+        let bucket = edges.partition_point(|&edge| edge < time.as_millis_f64());
+        counts[bucket.min(edges.len() - 1)] += count;
+    }
+    counts
 }

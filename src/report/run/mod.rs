@@ -1,11 +1,9 @@
 //! The report of `run`. `compare` draws its first seed with the same parts.
 
 mod distributions;
-pub(super) mod first_page;
 pub(super) mod over_time;
-pub(super) mod series;
 pub(super) mod tables;
-mod totals;
+pub(super) mod totals;
 pub(super) mod view;
 
 use serde_json::{Value, json};
@@ -46,15 +44,13 @@ impl Report for RunResults {
         sections.extend(details(&view));
         sections.extend([tables::generator_lag(&view), setup::deployments(&self.setup)]);
         sections.extend(setup::closing_sections(&self.setup));
+        let charts = [totals::outcomes(&view), totals::evidence(&view)];
         Document {
             title: self.setup.name.clone(),
             basis: setup::basis(&self.setup, &format!("seed {}", self.setup.seed)),
             verdict: self.verdict(),
-            key_figures: first_page::key_figures(&view),
-            key_charts: totals::outcomes(&view)
-                .into_iter()
-                .chain(first_page::evidence(&view))
-                .collect(),
+            key_figures: totals::key_figures(&view),
+            key_charts: charts.into_iter().flatten().collect(),
             sections,
         }
     }
@@ -64,7 +60,7 @@ impl Report for RunResults {
     }
 
     fn series(&self) -> Option<Sheet> {
-        Some(series::sheet(&View::new(&self.setup, &self.strategies)))
+        Some(tables::sheet(&View::new(&self.setup, &self.strategies)))
     }
 }
 

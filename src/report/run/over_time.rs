@@ -6,18 +6,14 @@ use throttlelab_mock::service::FaultKind;
 
 use super::tables;
 use super::view::{MOST_DEPLOYMENTS, MOST_STRATEGIES, View};
-use crate::metrics::{Bin, LimiterBin};
+use crate::metrics::{Bin, LimiterBin, deepest_queue};
 use crate::report::chart::{Chart, Ink, Lines, Measure, Plot, Series, Style, TextPlot};
 use crate::report::diagnosis::cause_label;
 use crate::report::document::Section;
-use crate::report::numbers::millis;
+use crate::report::numbers::duration;
 use crate::report::text::quoted;
 use crate::run::Mode;
 use crate::study::diagnosis::{DeploymentRun, StrategyRun};
-
-fn span(time: Time) -> String {
-    millis(time.as_millis_f64())
-}
 
 /// The time that rates are given for, in seconds and in words.
 fn rate_unit(view: &View) -> (f64, &'static str) {
@@ -38,13 +34,6 @@ fn busiest_minutes(
 ) -> Vec<Option<f64>> {
     let by_bin = run.a_minute(deployment, tokens);
     view.by_step(run, &by_bin).map(|step| step.iter().copied().reduce(f64::max)).collect()
-}
-
-fn each_strategy(view: &View, values: impl Fn(&StrategyRun) -> Vec<Option<f64>>) -> Vec<Series> {
-    view.charted()
-        .iter()
-        .map(|run| Series::new(run.name, Ink::strategy(run.index), Style::Line, values(run)))
-        .collect()
 }
 
 fn level_line(view: &View, name: &str, level: f64) -> Series {
@@ -69,16 +58,14 @@ fn side_by_side(id: &str, charts: impl Iterator<Item = Option<Chart>>) -> Vec<Ch
 
 pub fn traffic(view: &View, run: &StrategyRun) -> Chart {
     let failed = |bin: &Bin| bin.attempts.saturating_sub(bin.served + bin.throttled_by.total());
+    let series = |name, ink, style, count: fn(&Bin) -> u64| {
+        Series::new(name, ink, style, rates(view, run, count))
+    };
     let mut series = vec![
-        Series::new("new requests", Ink::TEXT, Style::Steps, rates(view, run, |bin| bin.offered)),
-        Series::new("admitted", Ink::ADMITTED, Style::Stacked, rates(view, run, |bin| bin.served)),
-        Series::new(
-            "refused (429)",
-            Ink::REFUSED,
-            Style::Stacked,
-            rates(view, run, |bin| bin.throttled_by.total()),
-        ),
-        Series::new("failed otherwise", Ink::MUTED, Style::Stacked, rates(view, run, failed)),
+        series("new requests", Ink::TEXT, Style::Steps, |bin| bin.offered),
+        series("admitted", Ink::ADMITTED, Style::Stacked, |bin| bin.served),
+        series("refused (429)", Ink::REFUSED, Style::Stacked, |bin| bin.throttled_by.total()),
+        series("failed otherwise", Ink::MUTED, Style::Stacked, failed),
     ];
     series.retain(|series| !series.is_blank());
     let (seconds, unit) = rate_unit(view);
@@ -93,7 +80,7 @@ pub fn traffic(view: &View, run: &StrategyRun) -> Chart {
         plot.series.push(level_line(view, "request limit", limit));
     }
     let title = format!("Requests and retries{}", view.with(run));
-    Chart { ink: Some(Ink::strategy(run.index)), ..Chart::new("traffic", title, Plot::Lines(plot)) }
+    Chart { ink: Some(Ink::strategy(run.index)), ..Chart::new("traffic", title, plot) }
 }
 
 /// The limit as it stood in each step, since Azure may lower it for a time.
@@ -113,7 +100,9 @@ fn token_limits(view: &View, run: &StrategyRun, deployment: &DeploymentRun) -> O
 
 fn token_axis(run: &StrategyRun) -> String {
     match run.width() {
-        width if width > Time::MINUTE => format!("tokens a minute, averaged over {}", span(width)),
+        width if width > Time::MINUTE => {
+            format!("tokens a minute, averaged over {}", duration(width))
+        }
         _ => "tokens in the past minute".to_owned(),
     }
 }
@@ -126,14 +115,10 @@ pub fn demand(view: &View, run: &StrategyRun, deployment: &DeploymentRun) -> Opt
     let part = |of: fn(f64, f64) -> f64| {
         asked.iter().zip(&limits).map(move |(&asked, &limit)| Some(of(asked?, limit)))
     };
+    let excess = part(|asked, limit| (asked - limit).max(0.0));
     let mut series = vec![
         Series::new("within the limit", Ink::ADMITTED, Style::Stacked, part(f64::min)),
-        Series::new(
-            "over it",
-            Ink::REFUSED,
-            Style::Stacked,
-            part(|asked, limit| (asked - limit).max(0.0)),
-        ),
+        Series::new("over it", Ink::REFUSED, Style::Stacked, excess),
     ];
     series.retain(|series| !series.is_blank());
     series.push(Series::new("limit", Ink::LIMIT, Style::Steps, limits));
@@ -144,19 +129,17 @@ pub fn demand(view: &View, run: &StrategyRun, deployment: &DeploymentRun) -> Opt
     } else {
         "Tokens as the limiter charges them. It counts in windows of its own, so not all that is over the line is refused."
     };
-    Some(Chart::new("demand", title, Plot::Lines(plot)).note(note))
+    Some(Chart::new("demand", title, plot).note(note))
 }
 
 fn admitted_tokens(view: &View, first: &StrategyRun, deployment: &DeploymentRun) -> Option<Chart> {
     let index = deployment.index;
-    let mut series = each_strategy(view, |run| {
+    let mut series = view.each_strategy(Style::Line, |run| {
         busiest_minutes(view, run, index, |limiter| limiter.charged_tokens)
     });
     let asked = busiest_minutes(view, first, index, |limiter| limiter.offered_charge);
-    series.extend(
-        Some(Series::new("asked for", Ink::ADMITTED, Style::Stacked, asked))
-            .filter(|asked| !asked.is_blank()),
-    );
+    let asked = Series::new("asked for", Ink::ADMITTED, Style::Stacked, asked);
+    series.extend((!asked.is_blank()).then_some(asked));
     if series.iter().all(Series::is_blank) {
         return None;
     }
@@ -170,7 +153,7 @@ fn admitted_tokens(view: &View, first: &StrategyRun, deployment: &DeploymentRun)
         }
     };
     let title = format!("Tokens admitted by {}", quoted(&deployment.info.name));
-    Some(Chart::new(format!("tokens-{}", index + 1), title, Plot::Lines(plot)).note(note))
+    Some(Chart::new(format!("tokens-{}", index + 1), title, plot).note(note))
 }
 
 fn level(
@@ -184,15 +167,16 @@ fn level(
         let levels = bins.iter().filter_map(|bin| pick(bin.limiters.get(deployment)?));
         levels.reduce(f32::max).map(f64::from)
     };
-    let mut series =
-        each_strategy(view, |run| view.by_step(run, run.bins()).map(highest).collect());
+    let mut series = view.each_strategy(Style::Line, |run| {
+        view.by_step(run, run.bins()).map(highest).collect::<Vec<_>>()
+    });
     if series.iter().all(Series::is_blank) {
         return None;
     }
     series.push(level_line(view, "full", 1.0));
-    let label = format!("share in use, highest in each {}", span(view.step));
+    let label = format!("share in use, highest in each {}", duration(view.step));
     let plot = Lines::new(view.time_axis(), label, Measure::Share, series);
-    Some(Chart::new(format!("{id}-{}", deployment + 1), title, Plot::Lines(plot)))
+    Some(Chart::new(format!("{id}-{}", deployment + 1), title, plot))
 }
 
 pub fn token_level(view: &View, deployment: &DeploymentRun) -> Option<Chart> {
@@ -215,7 +199,7 @@ pub fn load(view: &View) -> Section {
     let tokens = charted_deployments(view).filter_map(|(run, own)| admitted_tokens(view, run, own));
     let mut text = format!(
         "A request is what a user wants; an attempt is one try at it. Where attempts rise above new requests, retries or queued requests are adding to the load. Rates are averages over {}.",
-        span(view.step)
+        duration(view.step)
     );
     if view.runs.len() > MOST_STRATEGIES || view.setup.deployments.len() > MOST_DEPLOYMENTS {
         text += &format!(
@@ -228,15 +212,15 @@ pub fn load(view: &View) -> Section {
 }
 
 fn queue_depth(view: &View) -> Option<Chart> {
-    let deepest =
-        |bins: &[Bin]| Some(bins.iter().map(|bin| bin.queue_depth).max().unwrap_or(0) as f64);
-    let mut series =
-        each_strategy(view, |run| view.by_step(run, run.bins()).map(deepest).collect());
+    let deepest = |bins: &[Bin]| deepest_queue(bins) as f64;
+    let mut series = view.each_strategy(Style::Line, |run| {
+        view.by_step(run, run.bins()).map(deepest).collect::<Vec<_>>()
+    });
     series.retain(|series| !series.is_blank());
-    let label = format!("requests waiting, most in each {}", span(view.step));
+    let label = format!("requests waiting, most in each {}", duration(view.step));
     let plot = Lines::new(view.time_axis(), label, Measure::Count, series);
     (!plot.series.is_empty()).then(|| {
-        Chart::new("queue-depth", "Queue depth", Plot::Lines(plot))
+        Chart::new("queue-depth", "Queue depth", plot)
             .note("Strategies that never queued a request are left out.")
     })
 }
@@ -266,24 +250,20 @@ pub fn refusals(view: &View) -> Section {
         let label = format!("429s {}", rate_unit(view).1);
         let plot = Lines::new(view.time_axis(), label, Measure::Number, series.collect());
         let title = format!("429s by cause with {}", quoted(run.name));
-        (!plot.series.is_empty()).then(|| Chart {
-            ink: Some(Ink::strategy(run.index)),
-            ..Chart::new("", title, Plot::Lines(plot))
-        })
+        let ink = Some(Ink::strategy(run.index));
+        (!plot.series.is_empty()).then(|| Chart { ink, ..Chart::new("", title, plot) })
     };
-    Section::new("Refusals").table(tables::causes(view)).charts(
-        all_refusals(view)
-            .into_iter()
-            .chain(side_by_side("refusals", view.charted().iter().map(by_cause))),
-    )
+    let each = side_by_side("refusals", view.charted().iter().map(by_cause));
+    let charts = all_refusals(view).into_iter().chain(each);
+    Section::new("Refusals").table(tables::causes(view)).charts(charts)
 }
 
 pub fn all_refusals(view: &View) -> Option<Chart> {
     let refused = |run: &StrategyRun| rates(view, run, |bin| bin.throttled_by.total());
-    let series = each_strategy(view, |run| refused(run).into_iter().map(Some).collect());
+    let series = view.each_strategy(Style::Line, refused);
     let label = format!("refusals {}", rate_unit(view).1);
     let plot = Lines::new(view.time_axis(), label, Measure::Number, series);
     let as_text = Some(TextPlot::Timeline);
     (plot.highest() > 0.0)
-        .then(|| Chart { as_text, ..Chart::new("refusals", "429s over time", Plot::Lines(plot)) })
+        .then(|| Chart { as_text, ..Chart::new("refusals", "429s over time", plot) })
 }

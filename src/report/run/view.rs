@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use throttlelab_core::units::Time;
 
 use crate::metrics::{Bin, Metrics};
-use crate::report::chart::Slots;
+use crate::report::chart::{Ink, Series, Slots, Style};
 use crate::report::text::quoted;
 use crate::run::Setup;
 use crate::study::diagnosis::StrategyRun;
@@ -49,6 +49,17 @@ impl<'a> View<'a> {
 
     pub fn charted(&self) -> &[StrategyRun<'a>] {
         &self.runs[..self.runs.len().min(MOST_STRATEGIES)]
+    }
+
+    /// A series for each charted strategy.
+    pub fn each_strategy<V: Into<Option<f64>>, I: IntoIterator<Item = V>>(
+        &self,
+        style: Style,
+        values: impl Fn(&StrategyRun) -> I,
+    ) -> Vec<Series> {
+        let series =
+            |run: &StrategyRun| Series::new(run.name, Ink::strategy(run.index), style, values(run));
+        self.charted().iter().map(series).collect()
     }
 
     /// ` with “name”`, or nothing when there is no other strategy.

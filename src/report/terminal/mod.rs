@@ -39,11 +39,8 @@ pub fn render(document: &Document, width: usize) -> String {
         if number == 1 {
             page.heading("What to change");
         }
-        page.wrapped(
-            &format!("{} {}", advice.action, advice.detail),
-            &format!("{number}. "),
-            Style::new(),
-        );
+        let text = format!("{} {}", advice.action, advice.detail);
+        page.wrapped(&text, &format!("{number}. "), Style::new());
     }
     write_sections(page, &document.sections)
 }

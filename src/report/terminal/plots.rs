@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::page::Page;
 use super::table;
-use crate::report::chart::{Chart, Lines, Plot, TextPlot};
+use crate::report::chart::{Chart, Lines, Plot, Series, TextPlot};
 use crate::report::document::Table;
 use crate::report::numbers::{compact, grouped};
 use crate::report::text::clipped;
@@ -26,7 +26,7 @@ fn histogram(page: &mut Page, title: &str, plot: &Lines) {
     let digits = grouped(most as u64).len();
     let names =
         plot.series.iter().map(|series| format!("{:1$}", series.key.name, digits + 1 + BAR_WIDTH));
-    let mut rows = Table::new(["Up to".to_owned()].into_iter().chain(names));
+    let mut rows = Table::headed("Up to", names);
     for (slot, name) in plot.x.names().enumerate() {
         let cells = plot.series.iter().map(|series| {
             let count = series.values[slot].unwrap_or(0.0);
@@ -44,11 +44,8 @@ fn timeline(page: &mut Page, title: &str, plot: &Lines) {
     let indent = names.iter().map(|name| name.width()).max().unwrap_or(0) + 2;
     let per_mark = plot.x.len().div_ceil(page.width - indent).max(1);
     let mean = |slots: &[Option<f64>]| slots.iter().flatten().sum::<f64>() / per_mark as f64;
-    let rows: Vec<Vec<f64>> = plot
-        .series
-        .iter()
-        .map(|series| series.values.chunks(per_mark).map(mean).collect())
-        .collect();
+    let means = |series: &Series| series.values.chunks(per_mark).map(mean).collect();
+    let rows: Vec<Vec<f64>> = plot.series.iter().map(means).collect();
     let most = rows.iter().flatten().copied().fold(0.0, f64::max);
     page.paragraph(&format!("{title}, where a full mark is {} {}", compact(most), plot.y_label));
     for (name, row) in names.iter().zip(&rows) {

@@ -29,11 +29,8 @@ pub fn write(page: &mut Page, table: &Table) {
         write_blocks(page, &grid, table.text_columns.min(columns));
     } else if table.text_columns >= columns {
         for row in &grid[1..] {
-            page.wrapped(
-                &row[1..].join(": "),
-                &format!("{}  ", clipped(&row[0], page.width / 3)),
-                Style::new(),
-            );
+            let lead = format!("{}  ", clipped(&row[0], page.width / 3));
+            page.wrapped(&row[1..].join(": "), &lead, Style::new());
         }
     } else if table.text_columns == 1 && grid.len() < columns {
         // A few strategies with many figures each read better side by side.

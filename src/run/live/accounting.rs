@@ -31,11 +31,9 @@ impl Accounting {
             };
             let spills_to = deployments.iter().position(|other| Some(&other.name) == target);
             let is_gateway = deployment.capacity.is_gateway();
-            DeploymentFacts {
-                rules: deployment.rules(),
-                spills_to: spills_to.unwrap_or(index),
-                backend_model: is_gateway.then(|| deployment.model.clone()),
-            }
+            let backend_model = is_gateway.then(|| deployment.model.clone());
+            let (rules, spills_to) = (deployment.rules(), spills_to.unwrap_or(index));
+            DeploymentFacts { rules, spills_to, backend_model }
         });
         Self { facts: facts.collect(), started }
     }

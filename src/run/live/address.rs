@@ -7,6 +7,7 @@ use throttlelab_core::wire::Api;
 use throttlelab_mock::service::DeploymentSettings;
 
 use super::LiveError;
+use super::error::Result;
 use crate::scenario::Scenario;
 use crate::scenario::live::{Auth, CapField, Endpoint, LiveSettings, UrlForm};
 
@@ -23,11 +24,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn of(
-        scenario: &Scenario,
-        index: usize,
-        instead: Option<&Endpoint>,
-    ) -> Result<Self, LiveError> {
+    pub fn of(scenario: &Scenario, index: usize, instead: Option<&Endpoint>) -> Result<Self> {
         let mut address =
             Self::new(&scenario.deployments[index], scenario.live[index].as_ref(), instead)?;
         address.settings.ca_file = address.settings.ca_file.map(|path| scenario.folder.join(path));
@@ -40,19 +37,13 @@ impl Address {
         deployment: &DeploymentSettings,
         settings: Option<&LiveSettings>,
         instead: Option<&Endpoint>,
-    ) -> Result<Self, LiveError> {
+    ) -> Result<Self> {
         let name = &deployment.name;
         let mut settings = settings.cloned().unwrap_or_default();
         if instead.is_some() {
-            settings = LiveSettings {
-                endpoint: instead.cloned(),
-                deployment: None,
-                auth: Auth::Key,
-                api_key_env: None,
-                auth_header: None,
-                headers: Default::default(),
-                ..settings
-            };
+            (settings.endpoint, settings.deployment, settings.auth) =
+                (instead.cloned(), None, Auth::Key);
+            (settings.api_key_env, settings.auth_header, settings.headers) = Default::default();
         }
         let endpoint = settings.endpoint.clone().ok_or_else(|| {
             LiveError::Input(format!(

@@ -8,12 +8,13 @@ use tokio::sync::watch;
 
 use super::LiveError;
 use super::address::Address;
+use super::error::Result;
 use crate::scenario::live::{Auth, HeaderSource, UrlForm, VariableName};
 
 pub const KEY_VARIABLE: &str = "AZURE_OPENAI_API_KEY";
 
 /// The headers for every request, kept current when they hold a token that expires.
-pub async fn headers(address: &Address) -> Result<watch::Receiver<HeaderMap>, LiveError> {
+pub async fn headers(address: &Address) -> Result<watch::Receiver<HeaderMap>> {
     let settings = &address.settings;
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -56,7 +57,7 @@ fn header_name(name: &str) -> HeaderName {
     HeaderName::from_str(name).expect("header names are checked as they are read")
 }
 
-fn variable(name: &str, address: &Address) -> Result<String, LiveError> {
+fn variable(name: &str, address: &Address) -> Result<String> {
     let value = std::env::var(name).unwrap_or_default();
     match value.trim() {
         "" => Err(LiveError::Input(format!(
@@ -67,7 +68,7 @@ fn variable(name: &str, address: &Address) -> Result<String, LiveError> {
     }
 }
 
-fn secret(text: &str) -> Result<HeaderValue, LiveError> {
+fn secret(text: &str) -> Result<HeaderValue> {
     HeaderSource::secret(text).ok_or_else(|| {
         LiveError::Input("a key or header value holds a line break or control character".into())
     })

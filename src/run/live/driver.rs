@@ -155,12 +155,8 @@ impl Driver<'_> {
             self.halt(Stop::Interrupted);
         }
         let metrics = self.engine.recorder.metrics();
-        let progress = LiveProgress {
-            elapsed: self.now,
-            sent: self.sent,
-            in_flight: self.in_flight.len(),
-            metrics,
-        };
+        let Self { now: elapsed, sent, .. } = *self;
+        let progress = LiveProgress { elapsed, sent, in_flight: self.in_flight.len(), metrics };
         (self.on_progress)(&progress);
         if let Err(error) = self.records.flush() {
             self.halt(unwritten(error));
@@ -198,11 +194,8 @@ impl Driver<'_> {
                 whole: left(limits.done_by),
                 silence: limits.silence.min(Time::DAY).into(),
             };
-            self.waiting.push_back(PendingSend {
-                dispatch,
-                timeouts,
-                was_held: self.held_until.is_some(),
-            });
+            let was_held = self.held_until.is_some();
+            self.waiting.push_back(PendingSend { dispatch, timeouts, was_held });
             self.send_waiting();
         }
     }

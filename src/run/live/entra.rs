@@ -17,6 +17,7 @@ use reqwest::redirect::Policy;
 use tokio::sync::watch;
 
 use super::LiveError;
+use super::error::Result;
 use crate::scenario::live::{Auth, HeaderSource, LiveSettings};
 
 const SCOPE: &str = "https://cognitiveservices.azure.com/.default";
@@ -29,7 +30,7 @@ const SOONEST_REFRESH: Duration = Duration::from_secs(1);
 pub async fn keep_signed(
     settings: &LiveSettings,
     mut headers: HeaderMap,
-) -> Result<watch::Receiver<HeaderMap>, LiveError> {
+) -> Result<watch::Receiver<HeaderMap>> {
     let credential = credential(settings).map_err(|error| failure(&error.to_string()))?;
     let scope = settings.scope.clone().unwrap_or_else(|| SCOPE.to_owned());
     let (token, mut lifetime) = fetch(&*credential, &scope).await?;
@@ -72,10 +73,7 @@ fn credential(settings: &LiveSettings) -> azure_core::Result<Arc<dyn TokenCreden
 }
 
 /// The header's value, and how long it is good for.
-async fn fetch(
-    credential: &dyn TokenCredential,
-    scope: &str,
-) -> Result<(HeaderValue, Duration), LiveError> {
+async fn fetch(credential: &dyn TokenCredential, scope: &str) -> Result<(HeaderValue, Duration)> {
     let token = tokio::time::timeout(SIGN_IN_TIMEOUT, credential.get_token(&[scope], None))
         .await
         .map_err(|_| failure("no answer within 30s"))?

@@ -2,6 +2,8 @@
 
 use crate::store::FolderError;
 
+pub type Result<T, E = LiveError> = std::result::Result<T, E>;
+
 /// Why a live command cannot go on. Each message names the fix, and holds no secret.
 #[derive(Debug, thiserror::Error)]
 pub enum LiveError {

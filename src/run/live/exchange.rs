@@ -62,20 +62,15 @@ impl LiveResponse {
     /// With times counted from `started`, and no charge.
     pub fn end(&self, attempt: &Attempt, started: Instant) -> AttemptEnd {
         let time = |instant: Instant| Time::from(instant - started);
-        let counted = Usage {
-            prompt_tokens: attempt.prompt_tokens,
-            output_tokens: self.content_events,
-            ..Usage::default()
-        };
+        let (prompt_tokens, output_tokens) = (attempt.prompt_tokens, self.content_events);
+        let counted = Usage { prompt_tokens, output_tokens, ..Usage::default() };
+        let counted = self.outcome.was_admitted().then_some(counted);
         let is_served = self.outcome == Outcome::Served;
         AttemptEnd {
             headers: self.rates,
             spilled: self.spilled,
             first_token: is_served.then(|| time(self.first_token.unwrap_or(self.done))),
-            usage: self
-                .usage
-                .or(self.outcome.was_admitted().then_some(counted))
-                .unwrap_or_default(),
+            usage: self.usage.or(counted).unwrap_or_default(),
             ..AttemptEnd::new(self.outcome, attempt.deployment, time(self.sent))
         }
     }
@@ -129,13 +124,8 @@ impl Sender {
             }
             Err(outcome) => Err(outcome),
         };
-        LiveResponse {
-            outcome,
-            done: Instant::now(),
-            usage: exchange.reader.usage,
-            content_events: exchange.reader.content_events,
-            ..exchange.response
-        }
+        let ReplyReader { usage, content_events, .. } = exchange.reader;
+        LiveResponse { outcome, done: Instant::now(), usage, content_events, ..exchange.response }
     }
 }
 

@@ -82,13 +82,11 @@ impl Filler {
         let characters = self.characters() - instruction.len() as u64;
         let shared_characters = |shared| (shared as f64 * self.chars_per_token) as u64;
         // The rest must be able to make up the exact length.
-        let shared = (0..=self.shared_tokens.min(tokens))
-            .rev()
-            .find(|&shared| {
-                let rest = characters.checked_sub(shared_characters(shared));
-                rest.is_some_and(|rest| can_spell(tokens - shared, rest))
-            })
-            .unwrap_or(0);
+        let fits = |&shared: &u64| {
+            let rest = characters.checked_sub(shared_characters(shared));
+            rest.is_some_and(|rest| can_spell(tokens - shared, rest))
+        };
+        let shared = (0..=self.shared_tokens.min(tokens)).rfind(fits).unwrap_or(0);
         let start = out.len();
         // This length depends on the position alone, so longer prefixes extend shorter ones.
         write_words(out, shared, self.shared_seed, shared_characters);

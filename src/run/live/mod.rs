@@ -6,8 +6,6 @@
 mod accounting;
 mod address;
 mod alarm;
-mod ceiling;
-mod cost_estimate;
 mod credential;
 mod driver;
 #[cfg(feature = "entra")]
@@ -25,10 +23,9 @@ mod series;
 mod session;
 
 pub use address::Address;
-pub use cost_estimate::CostEstimate;
 pub use driver::LiveProgress;
 pub use error::{LiveError, Stop};
 pub use guard::Spend;
-pub use plan::SendPlan;
+pub use plan::{CostEstimate, SendPlan};
 pub use series::{RunSeries, SeriesEvent, SeriesOutput, refuse_if_late};
 pub use session::Session;

@@ -7,14 +7,12 @@ use throttlelab_core::wire::{Api, Outcome};
 use throttlelab_mock::service::Attempt;
 
 use super::LiveError;
+use super::error::Result;
 use super::exchange::{LiveResponse, Timeouts};
 use super::sender::Sender;
 
-pub const TIMEOUTS: Timeouts = Timeouts {
-    headers: Duration::from_secs(60),
-    whole: Duration::from_secs(60),
-    silence: Duration::from_secs(60),
-};
+const TIMEOUT: Duration = Duration::from_secs(60);
+pub const TIMEOUTS: Timeouts = Timeouts { headers: TIMEOUT, whole: TIMEOUT, silence: TIMEOUT };
 /// The Responses API takes no smaller cap.
 pub const SMALLEST_CAP: u64 = 16;
 pub const NO_SOCKETS: &str = "this machine has run out of file descriptors, and each \
@@ -26,7 +24,7 @@ pub fn attempt(api: Api, stream: bool) -> Attempt {
 }
 
 /// Fails where every request would; a refusal or a server's own error may pass, so those do not.
-pub fn judge(target: &Sender, api: Api, response: &LiveResponse) -> Result<(), LiveError> {
+pub fn judge(target: &Sender, api: Api, response: &LiveResponse) -> Result<()> {
     let said = target.quote(&message(&response.detail));
     let problem = match response.outcome {
         _ if response.ran_out_of_cap() => return Ok(()),
@@ -73,11 +71,8 @@ pub fn judge(target: &Sender, api: Api, response: &LiveResponse) -> Result<(), L
         _ => return Ok(()),
     };
     let address = &target.address;
-    Err(LiveError::Run(format!(
-        "deployment `{}` failed a test request to {}\n{problem}",
-        address.deployment.name,
-        address.url(api)
-    )))
+    let (name, url) = (&address.deployment.name, address.url(api));
+    Err(LiveError::Run(format!("deployment `{name}` failed a test request to {url}\n{problem}")))
 }
 
 /// The message inside an error's JSON, or else the text as it is.

@@ -38,11 +38,8 @@ pub enum Prompts {
 
 impl RequestTemplate {
     pub fn synthetic(api: Api, seed: Seed) -> Self {
-        Self {
-            api,
-            inputs: 1,
-            prompts: Prompts::Synthetic { chars_per_token: 4.0, seed, shared_seed: seed },
-        }
+        let prompts = Prompts::Synthetic { chars_per_token: 4.0, seed, shared_seed: seed };
+        Self { api, inputs: 1, prompts }
     }
 
     fn lines<'a>(&self, file: &'a PromptFile, request: u64) -> impl Iterator<Item = &'a Prompt> {

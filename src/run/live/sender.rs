@@ -13,7 +13,7 @@ use throttlelab_mock::service::Attempt;
 use tokio::sync::watch;
 
 use super::address::Address;
-use super::error::root_cause;
+use super::error::{Result, root_cause};
 use super::request::{BodyFields, Prompts, RequestTemplate};
 use super::{LiveError, credential};
 
@@ -32,7 +32,7 @@ pub struct Sender {
 
 impl Sender {
     /// Signs in if need be, but sends nothing to the deployment.
-    pub async fn open(address: Address) -> Result<Self, LiveError> {
+    pub async fn open(address: Address) -> Result<Self> {
         Ok(Self {
             client: client(&address)?,
             headers: credential::headers(&address).await?,
@@ -89,7 +89,7 @@ impl Sender {
     }
 }
 
-fn client(address: &Address) -> Result<Client, LiveError> {
+fn client(address: &Address) -> Result<Client> {
     let settings = &address.settings;
     let mut builder = Client::builder()
         // A redirect would carry `api-key` to another host.

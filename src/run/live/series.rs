@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use throttlelab_core::units::Time;
 
+use super::error::Result;
 use super::{LiveError, LiveProgress, SendPlan, Session};
 use crate::metrics::{Metrics, RecordWriter};
 use crate::run::warnings::Warning;
@@ -51,10 +52,10 @@ impl RunSeries<'_> {
         folder: &mut OutputFolder,
         mut setup: Setup,
         judged: Vec<String>,
-    ) -> Result<(RunResults, Option<LiveError>), LiveError> {
+    ) -> Result<(RunResults, Option<LiveError>)> {
         let (scenario, started_at) = (self.plan.scenario, self.start.to_string());
         let mut live = LiveRun { shard: self.shard, started_at, judged, ..LiveRun::default() };
-        let names = || scenario.strategies.iter().map(|strategy| strategy.name.clone());
+        let names = || scenario.strategy_names();
         let results = |setup, live, metrics: &[Metrics]| RunResults {
             live: Some(live),
             ..RunResults::new(scenario, setup, names().zip(metrics.iter().cloned()).collect())
@@ -80,7 +81,7 @@ impl RunSeries<'_> {
         mut self,
         folder: &mut OutputFolder,
         so_far: impl Fn(&[Metrics]) -> Option<String>,
-    ) -> Result<SeriesOutput, LiveError> {
+    ) -> Result<SeriesOutput> {
         let (scenario, cool_down) = (self.plan.scenario, self.plan.cool_down());
         let mut output =
             SeriesOutput { warnings: self.plan.warnings().collect(), ..Default::default() };
@@ -110,13 +111,8 @@ impl RunSeries<'_> {
             let mut show = |progress: &LiveProgress| {
                 (self.on_event)(SeriesEvent::Progress { strategy: &strategy.name, progress })
             };
-            let ran = self.session.run(
-                &self.plan,
-                (strategy, seed),
-                self.start,
-                &mut RecordWriter::new(file),
-                &mut show,
-            );
+            let (run, records) = ((strategy, seed), &mut RecordWriter::new(file));
+            let ran = self.session.run(&self.plan, run, self.start, records, &mut show);
             (self.on_event)(SeriesEvent::RunEnded);
             let stop = ran.map_or_else(Some, |ran| {
                 if ran.held > 0 {
@@ -151,7 +147,7 @@ fn lateness(strategy: &str, metrics: &Metrics) -> Option<LiveError> {
     )))
 }
 
-pub fn refuse_if_late(start: Timestamp) -> Result<(), LiveError> {
+pub fn refuse_if_late(start: Timestamp) -> Result<()> {
     let now = Timestamp::now();
     if now <= start {
         return Ok(());

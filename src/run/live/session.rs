@@ -13,9 +13,9 @@ use tokio::sync::watch;
 use tokio::task::{JoinSet, LocalSet};
 
 use super::alarm::Alarm;
-use super::ceiling::Ceiling;
+use super::error::Result;
 use super::exchange::LiveResponse;
-use super::guard::SpendGuard;
+use super::guard::{Ceiling, SpendGuard};
 use super::request::RequestTemplate;
 use super::sender::Sender;
 use super::{Address, LiveError, SendPlan, Spend, Stop, preflight};
@@ -70,13 +70,11 @@ impl Connections {
         let output = attempt.cap.unwrap_or(attempt.output_tokens);
         let tokens = with_cap(template.estimate(id, attempt), output, attempt.choices);
         let wait = self.ceiling.admit((now - self.opened).into(), tokens).map_err(Stop::Guarded)?;
-        Ok(wait.map_or_else(
-            || {
-                self.guard.committed = self.guard.committed + most;
-                Permit::Go(most)
-            },
-            |wait| Permit::Wait(wait.into()),
-        ))
+        if let Some(wait) = wait {
+            return Ok(Permit::Wait(wait.into()));
+        }
+        self.guard.committed = self.guard.committed + most;
+        Ok(Permit::Go(most))
     }
 
     pub fn settle(
@@ -107,7 +105,7 @@ impl Session {
         addresses: &[Option<Address>],
         safety: &SafetySettings,
         interrupted: watch::Receiver<bool>,
-    ) -> Result<Self, LiveError> {
+    ) -> Result<Self> {
         let unpriced = addresses.iter().flatten().find(|address| !address.is_priced());
         if let Some(address) = unpriced.filter(|_| safety.max_cost.is_some()) {
             return Err(LiveError::Input(format!(
@@ -147,7 +145,7 @@ impl Session {
     }
 
     /// Sends one small request for each deployment and API that `plan` uses.
-    pub fn preflight(&mut self, plan: &SendPlan) -> Result<(), LiveError> {
+    pub fn preflight(&mut self, plan: &SendPlan) -> Result<()> {
         plan.uses.iter().try_for_each(|&(deployment, api, stream)| {
             self.send_copies(api, &Attempt { deployment, ..preflight::attempt(api, stream) }, 1)
                 .map(drop)
@@ -161,7 +159,7 @@ impl Session {
         api: Api,
         attempt: &Attempt,
         copies: u64,
-    ) -> Result<Vec<LiveResponse>, LiveError> {
+    ) -> Result<Vec<LiveResponse>> {
         let (connections, attempt) = (&mut self.connections, *attempt);
         let target = Rc::clone(connections.target(attempt.deployment));
         let template = RequestTemplate::synthetic(api, prompt_seed(Timestamp::now()));

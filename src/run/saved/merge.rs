@@ -6,7 +6,7 @@ use serde_json::json;
 use throttlelab_mock::service::DeploymentSettings;
 
 use super::attempts_sent;
-use super::rebuild::rebuild;
+use super::records::rebuild;
 use crate::run::predict::predict;
 use crate::run::{LiveRun, Prediction, RunResults, Setup};
 use crate::scenario::{Scenario, Source};
@@ -75,13 +75,10 @@ fn load_one(folder: &Path) -> Result<(RunResults, LiveRun), SavedError> {
     let read =
         |saved: SavedFile| (saved.kind()? == ResultKind::Run).then(|| saved.results()).transpose();
     let results: Option<RunResults> = SavedFile::open_named(folder, name).and_then(read)?;
+    let live = results.and_then(|mut results| Some((results.live.take()?, results)));
+    let why = "is not from `run --live`, and only shards can be merged";
     let (mut live, mut results) =
-        results.and_then(|mut results| Some((results.live.take()?, results))).ok_or_else(|| {
-            let folder = folder.display();
-            SavedError::Unsuitable(format!(
-                "{folder} is not from `run --live`, and only shards can be merged"
-            ))
-        })?;
+        live.ok_or_else(|| SavedError::Unsuitable(format!("{} {why}", folder.display())))?;
     if let Some(strategy) = live.under_way.take() {
         let metrics = rebuild(folder, &results.setup, &outline(&results.setup)?, &strategy)?;
         results.strategies.insert(strategy, metrics);
@@ -95,19 +92,16 @@ fn check_shards(parts: &[SavedShard]) -> Result<(), String> {
     let mut seen = std::collections::BTreeMap::new();
     for part in parts {
         let (here, there) = (part.folder.display(), first.folder.display());
-        let Some(shard) = part.live.shard else {
-            return if parts.len() == 1 {
-                Ok(())
-            } else {
-                Err(format!("{here} is a whole run, not a shard; report on it alone"))
-            };
+        let shard = match part.live.shard {
+            Some(shard) => shard,
+            None if parts.len() == 1 => return Ok(()),
+            None => return Err(format!("{here} is a whole run, not a shard; report on it alone")),
         };
         let (ours, theirs) = (&part.results.setup, &first.results.setup);
+        let is_other_run =
+            ours.scenario != theirs.scenario || part.live.judged != first.live.judged;
         let differences = [
-            (
-                "scenarios or seeds",
-                ours.scenario != theirs.scenario || part.live.judged != first.live.judged,
-            ),
+            ("scenarios or seeds", is_other_run),
             ("versions of throttlelab", ours.version != theirs.version),
             ("start times", part.live.started_at != first.live.started_at),
             ("numbers of shards", Some(shard.of) != first.live.shard.map(|shard| shard.of)),

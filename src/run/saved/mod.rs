@@ -1,7 +1,6 @@
 //! A live run cannot be repeated for free, so what it left on disk is put to use.
 
 mod merge;
-mod rebuild;
 mod records;
 
 pub use merge::{is_unfinished, load, predictions};

@@ -1,5 +1,6 @@
 //! Reads `attempts.jsonl` back, which a crash may have cut short and a person may have edited.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,11 @@ use throttlelab_core::units::Time;
 use throttlelab_core::wire::{Allowance, Outcome, RateHeaders};
 use throttlelab_mock::service::{Attempt, DeploymentSettings};
 
-use crate::metrics::{AttemptEnd, AttemptRecord, Observation};
+use crate::metrics::{
+    AttemptEnd, AttemptRecord, Fate, Metrics, Observation, Recorder, RequestEnd, RunObserver,
+};
+use crate::run::Setup;
+use crate::scenario::Scenario;
 use crate::store::{RECORDS_FILE, SavedError};
 
 const LONGEST_LINE: u64 = 1 << 16;
@@ -42,15 +47,10 @@ pub fn for_each_record(
 
 fn is_plausible(record: &AttemptRecord) -> bool {
     let times = [record.scheduled_s, record.sent_s, record.done_s];
-    let sizes = [
-        record.prompt_tokens,
-        record.prompt_estimate,
-        record.output_tokens,
-        record.output_requested,
-        record.max_tokens.unwrap_or(0),
-    ];
+    let prompts = [record.prompt_tokens, record.prompt_estimate];
+    let outputs = [record.output_tokens, record.output_requested, record.max_tokens.unwrap_or(0)];
     times.iter().all(|&time| time <= Time::LONGEST.as_secs_f64())
-        && sizes.iter().all(|&size| size < 1 << 40)
+        && prompts.iter().chain(&outputs).all(|&size| size < 1 << 40)
         && (1..=128).contains(&record.n)
 }
 
@@ -118,4 +118,61 @@ pub fn attempts_sent(
     }
     strategies.values_mut().for_each(trim);
     Ok(strategies)
+}
+
+/// A request as of its latest attempt.
+struct Latest {
+    end: RequestEnd,
+    shape: Attempt,
+    done: Time,
+}
+
+pub fn rebuild(
+    folder: &Path,
+    setup: &Setup,
+    scenario: &Scenario,
+    strategy: &str,
+) -> Result<Metrics, SavedError> {
+    let deployments = &scenario.deployments;
+    let names = setup.workloads.iter().map(|workload| workload.name.as_str());
+    let mut recorder = Recorder::new(names, deployments, Time::ZERO);
+    let mut requests = BTreeMap::new();
+    let rules: Vec<_> = deployments.iter().map(|deployment| deployment.rules()).collect();
+    for_each_record(folder, |record| {
+        if record.strategy != strategy {
+            return Some(());
+        }
+        let seen = observation(&record, deployments)?;
+        let workload =
+            setup.workloads.iter().position(|workload| workload.name == record.workload)?;
+        let Observation { mut end, done, .. } = seen;
+        let (deployment, arrival) = (end.deployment, Time::from_secs_f64(record.scheduled_s));
+        let (stream, output_tokens) =
+            (seen.first_token().is_some(), record.output_requested / record.n);
+        let shape = Attempt { stream, output_tokens, ..seen.attempt };
+        end.estimate_charge(&shape, rules[deployment]);
+        recorder.visit_from_headers(&end);
+        recorder.attempt(done, workload, &shape, &end);
+        let end = RequestEnd {
+            workload,
+            deployment,
+            fate: if end.outcome == Outcome::Served { Fate::Succeeded } else { Fate::Failed },
+            arrival,
+            deadline: arrival + setup.workloads[workload].deadline,
+            first_token: end.first_token,
+            queue_wait: Time::ZERO,
+            attempts: record.attempt,
+            prompt_tokens: record.prompt_tokens,
+            output_requested: record.output_requested,
+            output_tokens: record.output_tokens,
+        };
+        requests.insert((arrival, record.request), Latest { end, shape, done });
+        Some(())
+    })?;
+    for Latest { end, shape, done } in requests.values() {
+        recorder.arrival(end.arrival, shape);
+        recorder.request(*done, end);
+    }
+    let length = requests.values().map(|latest| latest.done).max().unwrap_or_default();
+    Ok(Metrics { length, ..recorder.finish() })
 }

@@ -44,32 +44,14 @@ pub struct AuditFinding {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum FaultEvidence {
-    Wait {
-        hint: Time,
-        waited: Time,
-        reads_ms_as_seconds: bool,
-    },
-    StillWaiting {
-        hint: Time,
-        waited: Time,
-    },
+    Wait { hint: Time, waited: Time, reads_ms_as_seconds: bool },
+    StillWaiting { hint: Time, waited: Time },
     Resent,
-    ResentAfter {
-        status: u16,
-        code: Option<String>,
-    },
-    Rounds {
-        attempts: usize,
-        rounds: usize,
-    },
+    ResentAfter { status: u16, code: Option<String> },
+    Rounds { attempts: usize, rounds: usize },
     WaitedAlike,
-    GaveUp {
-        attempt: usize,
-        status: u16,
-        left_early: bool,
-    },
-    #[serde(untagged)]
-    Text(String),
+    GaveUp { attempt: usize, status: u16, left_early: bool },
+    Text { text: String },
 }
 
 impl AuditFinding {
@@ -105,11 +87,8 @@ impl Wait<'_> {
 
     fn evidence(&self) -> FaultEvidence {
         let (hint, waited) = self.times();
-        FaultEvidence::Wait {
-            hint,
-            waited,
-            reads_ms_as_seconds: self.reads_milliseconds_as_seconds(),
-        }
+        let reads_ms_as_seconds = self.reads_milliseconds_as_seconds();
+        FaultEvidence::Wait { hint, waited, reads_ms_as_seconds }
     }
 
     fn reads_milliseconds_as_seconds(&self) -> bool {
@@ -120,9 +99,7 @@ impl Wait<'_> {
 
     /// Leaves room for the coarser header, for jitter, and for a backoff that doubles from 2 s.
     fn is_late(&self) -> bool {
-        let Some(hint) = self.failure.answer.retry_after else {
-            return false;
-        };
+        let Some(hint) = self.failure.answer.retry_after else { return false };
         let backoff = Time::from_secs(1 << self.attempt.min(6));
         self.length() > (hint * 3).max(backoff) + Time::SECOND
             || self.reads_milliseconds_as_seconds()
@@ -149,18 +126,10 @@ pub fn findings(requests: &[Attempts], stopped_at: Option<Time>) -> Vec<AuditFin
     let last_sent = requests.iter().flatten().map(|seen| seen.arrival.at).max().unwrap_or_default();
     let is_asleep = |wait: &&Wait| wait.is_late() && !Wait { until: last_sent, ..**wait }.is_late();
     let asleep: Vec<&Wait> = unretried.iter().filter(is_asleep).collect();
-    [
-        nested(requests),
-        early(&waits),
-        late(&waits, &asleep),
-        oversized(&waits),
-        bad_requests(&waits),
-        unjittered(&waits),
-        stopped_at.is_none().then(|| abandoned(&unretried)).flatten(),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let given_up = abandoned(&unretried).filter(|_| stopped_at.is_none());
+    let timing = [nested(requests), early(&waits), late(&waits, &asleep)];
+    let others = [oversized(&waits), bad_requests(&waits), unjittered(&waits), given_up];
+    timing.into_iter().chain(others).flatten().collect()
 }
 
 fn early(waits: &[Wait]) -> Option<AuditFinding> {
@@ -198,11 +167,8 @@ fn nested(requests: &[Attempts]) -> Option<AuditFinding> {
     let layered = || requests.iter().filter_map(|request| Some((request.len(), rounds(request)?)));
     let (attempts, rounds) = layered().max()?;
     let count = layered().map(|(_, rounds)| rounds - 1).sum();
-    AuditFinding::counted(
-        RetryFault::NestedRetries,
-        count,
-        FaultEvidence::Rounds { attempts, rounds },
-    )
+    let evidence = FaultEvidence::Rounds { attempts, rounds };
+    AuditFinding::counted(RetryFault::NestedRetries, count, evidence)
 }
 
 /// How often an outer layer ran an inner one, if there are two.
@@ -264,16 +230,10 @@ fn unjittered(waits: &[Wait]) -> Option<AuditFinding> {
 }
 
 fn abandoned(unretried: &[Wait]) -> Option<AuditFinding> {
-    let hopeful = || {
-        unretried
-            .iter()
-            .filter(|wait| !wait.failure.is_oversized() && !wait.failure.is_bad_request())
-    };
+    let hopeful =
+        || unretried.iter().filter(|it| !it.failure.is_oversized() && !it.failure.is_bad_request());
     let &Wait { failure, attempt, .. } = hopeful().min_by_key(|wait| wait.attempt)?;
-    let evidence = FaultEvidence::GaveUp {
-        attempt,
-        status: failure.answer.status,
-        left_early: failure.client_left,
-    };
+    let (status, left_early) = (failure.answer.status, failure.client_left);
+    let evidence = FaultEvidence::GaveUp { attempt, status, left_early };
     AuditFinding::counted(RetryFault::Abandoned, hopeful().count(), evidence)
 }

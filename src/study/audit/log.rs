@@ -72,11 +72,8 @@ impl AttemptLog {
             RefuseAs::BadRequest => Outcome::PromptTooLong { limit: 0 },
         };
         let hint = settings.hint.0.filter(|_| settings.refuse_as != RefuseAs::BadRequest);
-        Self {
-            refused: settings.refuse,
-            failure: ScriptedFailure { outcome, hint },
-            log: Mutex::default(),
-        }
+        let failure = ScriptedFailure { outcome, hint };
+        Self { refused: settings.refuse, failure, log: Mutex::default() }
     }
 
     pub fn is_full(&self) -> bool {
@@ -106,9 +103,7 @@ impl Observer for AttemptLog {
 
     fn answered(&self, id: u64, answer: &Answer) {
         let mut log = self.log.lock();
-        let Some((arrival, attempt)) = log.unanswered.remove(&id) else {
-            return;
-        };
+        let Some((arrival, attempt)) = log.unanswered.remove(&id) else { return };
         if !answer.served {
             log.failures.entry(arrival.fingerprint).or_default().push_back((answer.done, attempt));
         }
@@ -118,13 +113,8 @@ impl Observer for AttemptLog {
     fn disconnected(&self, id: u64, at: Time) {
         if let Some(seen) = self.log.lock().seen.get_mut(&id) {
             seen.client_left = true;
-            seen.answer = Answer {
-                served: false,
-                retry_after: None,
-                retry_after_ms: None,
-                done: at,
-                ..seen.answer
-            };
+            let Answer { status, cause, error_code, .. } = seen.answer;
+            seen.answer = Answer { status, cause, error_code, done: at, ..Answer::default() };
         }
     }
 }

@@ -90,12 +90,8 @@ pub async fn audit(
         log.attempts()
     };
     let program = name.file_name().unwrap_or_default().to_string_lossy();
-    Ok(Audit::judge(
-        &scenario.name,
-        &program,
-        &Observed { attempts, ending, ended_at },
-        &scenario.audit.expect,
-    ))
+    let observed = Observed { attempts, ending, ended_at };
+    Ok(Audit::judge(&scenario.name, &program, &observed, &scenario.audit.expect))
 }
 
 fn saved(pem: &str) -> io::Result<NamedTempFile> {

@@ -75,9 +75,7 @@ impl Waiting {
 fn link_numbered(same: &[SeenAttempt], links: &mut Links) {
     let mut by_number: IndexMap<u64, Waiting> = IndexMap::new();
     for (index, attempt) in same.iter().enumerate() {
-        let Some(number) = attempt.arrival.sdk_retry else {
-            continue;
-        };
+        let Some(number) = attempt.arrival.sdk_retry else { continue };
         let before = number.checked_sub(1).and_then(|before| by_number.get_mut(&before));
         if let Some(failure) = before.and_then(|waiting| waiting.take(attempt.arrival.at, true)) {
             links.join(failure, index);

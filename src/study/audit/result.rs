@@ -88,24 +88,14 @@ pub struct Audit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum AuditProblem {
-    ProgramFailed {
-        code: Option<i32>,
-    },
-    TimedOut {
-        after: Time,
-    },
-    TooManyAttempts {
-        attempts: usize,
-    },
+    ProgramFailed { code: Option<i32> },
+    TimedOut { after: Time },
+    TooManyAttempts { attempts: usize },
     Interrupted,
     NothingSent,
-    AllInvalid {
-        status: u16,
-        code: String,
-    },
+    AllInvalid { status: u16, code: String },
     NeverRefused,
-    #[serde(untagged)]
-    Text(String),
+    Text { text: String },
 }
 
 /// What happened, before it is judged.

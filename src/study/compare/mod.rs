@@ -1,16 +1,14 @@
 //! Strategies on the same seeds, with paired intervals.
 
-mod interval;
 pub mod ranking;
 mod result;
 mod runs;
 pub mod sweep;
 
 use indexmap::IndexMap;
-pub use interval::Interval;
 use parking_lot::Mutex;
 use rayon::prelude::*;
-pub use result::{Compared, Comparison, Measures, Variant, variant_label};
+pub use result::{Compared, Comparison, Interval, Measures, Variant, variant_label};
 use runs::Runs;
 use throttlelab_mock::service::Profile;
 
@@ -46,31 +44,25 @@ impl Condition {
     /// `runs` is by strategy.
     fn judge(&self, runs: &[Runs]) -> (Variant, Vec<Check>) {
         let on_time = |runs: &Runs| runs.intervals().on_time.map(|share| share.mean);
-        let leader = (0..runs.len())
-            .reduce(
-                |best, next| if on_time(&runs[next]) > on_time(&runs[best]) { next } else { best },
-            )
-            .unwrap_or(0);
+        let better = |best: usize, next: usize| {
+            if on_time(&runs[next]) > on_time(&runs[best]) { next } else { best }
+        };
+        let leader = (0..runs.len()).fold(0, better);
         let compared = |own: &Runs| Compared {
             summary: own.summary(),
             intervals: own.intervals(),
             versus_first: own.minus(&runs[0]),
             versus_leader: own.minus(&runs[leader]).on_time,
         };
-        let names = self.scenario.strategies.iter().map(|strategy| strategy.name.clone());
+        let names = self.scenario.strategy_names();
         let strategies: IndexMap<String, Compared> = names.zip(runs.iter().map(compared)).collect();
         let leader = self.scenario.strategies[leader].name.clone();
         let is_tied = |(name, compared): &(&String, &Compared)| {
             **name != leader && !compared.versus_leader.is_some_and(|gap| gap.is_clear())
         };
         let tied = strategies.iter().filter(is_tied).map(|(name, _)| name.clone()).collect();
-        let variant = Variant {
-            settings: self.settings.clone(),
-            limiter: self.limiter,
-            strategies,
-            leader,
-            tied,
-        };
+        let (settings, limiter) = (self.settings.clone(), self.limiter);
+        let variant = Variant { settings, limiter, strategies, leader, tied };
 
         let mut checks = Vec::new();
         for strategy in &self.scenario.strategies {
@@ -101,11 +93,7 @@ pub fn simulated(
     seeds: u64,
     on_run: impl Fn() + Sync,
 ) -> Result<Comparison, SimulationError> {
-    let names = conditions
-        .iter()
-        .take(1)
-        .flat_map(|condition| &condition.scenario.strategies)
-        .map(|strategy| strategy.name.clone());
+    let names = conditions[0].scenario.strategy_names();
     let first_run =
         Mutex::new(names.map(|name| (name, Metrics::default())).collect::<IndexMap<_, _>>());
     let judge = |(condition_index, condition): (usize, &Condition)| {
@@ -154,11 +142,7 @@ pub fn from_live_runs(
     let results = output.metrics[..output.completed].to_vec();
     let strategies = &condition.scenario.strategies;
     let seeds = (results.len() / strategies.len()) as u64;
-    let first_run = strategies
-        .iter()
-        .map(|strategy| strategy.name.clone())
-        .zip(results.iter().cloned())
-        .collect();
+    let first_run = condition.scenario.strategy_names().zip(results.iter().cloned()).collect();
     let mut runs = vec![Runs::default(); strategies.len()];
     for ((index, _), metrics) in live_order(condition, seeds).into_iter().zip(results) {
         runs[index] = std::mem::take(&mut runs[index]).then(metrics.into());

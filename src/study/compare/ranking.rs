@@ -4,53 +4,27 @@ use serde::Serialize;
 use throttlelab_mock::service::Profile;
 
 use super::{Interval, Variant};
+use crate::metrics::SizeClass;
 
 /// A class of prompts is starved when it is this much less often on time than with the first
 /// strategy, and holds at least `STARVED_REQUESTS` of the requests.
 const STARVED_GAP: f64 = 0.1;
 const STARVED_REQUESTS: f64 = 0.005;
 
+/// `FewestRefusals` is among those that tie.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Ranking<'a> {
     NoRequests,
-    OnlyStrategy {
-        strategy: &'a str,
-        on_time: f64,
-    },
-    Winner {
-        strategy: &'a str,
-        on_time: f64,
-        runner_up: &'a str,
-        lead: Interval,
-    },
-    HighestOnOneSeed {
-        strategy: &'a str,
-        on_time: f64,
-    },
-    Tie {
-        strategies: Vec<&'a str>,
-        on_time: f64,
-    },
-    /// Among those that tie.
-    FewestRefusals {
-        strategy: &'a str,
-        throttled: f64,
-        next_fewest: f64,
-    },
+    OnlyStrategy { strategy: &'a str, on_time: f64 },
+    Winner { strategy: &'a str, on_time: f64, runner_up: &'a str, lead: Interval },
+    HighestOnOneSeed { strategy: &'a str, on_time: f64 },
+    Tie { strategies: Vec<&'a str>, on_time: f64 },
+    FewestRefusals { strategy: &'a str, throttled: f64, next_fewest: f64 },
     Starves(Starved<'a>),
-    SameWinner {
-        strategy: &'a str,
-        limiters: [Profile; 2],
-    },
-    WinnerChanges {
-        best: [Vec<&'a str>; 2],
-        limiters: [Profile; 2],
-    },
-    BestUnderBoth {
-        strategies: Vec<&'a str>,
-        limiters: [Profile; 2],
-    },
+    SameWinner { strategy: &'a str, limiters: [Profile; 2] },
+    WinnerChanges { best: [Vec<&'a str>; 2], limiters: [Profile; 2] },
+    BestUnderBoth { strategies: Vec<&'a str>, limiters: [Profile; 2] },
 }
 
 /// Requests that do worse with the leader than with the first strategy.
@@ -88,10 +62,8 @@ pub fn rank(variant: &Variant) -> Vec<Ranking<'_>> {
         _ if share.low.is_none() => Ranking::HighestOnOneSeed { strategy, on_time },
         _ => Ranking::Tie { strategies: variant.best().collect(), on_time },
     };
-    [Some(outcome), fewest_refusals(variant), starved(variant).map(Ranking::Starves)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let asides = [fewest_refusals(variant), starved(variant).map(Ranking::Starves)];
+    [outcome].into_iter().chain(asides.into_iter().flatten()).collect()
 }
 
 /// One whose 429s are below all the others' even at the intervals' ends.
@@ -104,9 +76,10 @@ fn fewest_refusals(variant: &Variant) -> Option<Ranking<'_>> {
     let is_above = |other: &(&str, Interval)| {
         fewest.high.zip(other.1.low).is_some_and(|(high, low)| high < low)
     };
+    let throttled = fewest.mean;
     others.iter().all(is_above).then_some(Ranking::FewestRefusals {
         strategy,
-        throttled: fewest.mean,
+        throttled,
         next_fewest,
     })
 }
@@ -117,14 +90,9 @@ pub fn starved(variant: &Variant) -> Option<Starved<'_>> {
     let all: f64 = ours.total.by_prompt_size.iter().map(|class| class.requests.0).sum();
     let common =
         ours.total.by_prompt_size.iter().filter(|class| class.requests.0 >= STARVED_REQUESTS * all);
-    let sizes = common.filter_map(|class| {
-        let other =
-            theirs.total.by_prompt_size.iter().find(|it| it.min_tokens == class.min_tokens)?;
-        Some((
-            RequestClass::PromptTokens(class.min_tokens, class.max_tokens),
-            class.on_time,
-            other.on_time,
-        ))
+    let sizes = common.filter_map(|&SizeClass { min_tokens, max_tokens, on_time, .. }| {
+        let other = theirs.total.by_prompt_size.iter().find(|it| it.min_tokens == min_tokens)?;
+        Some((RequestClass::PromptTokens(min_tokens, max_tokens), on_time, other.on_time))
     });
     let workloads = ours.workloads.iter().filter_map(|(name, own)| {
         Some((RequestClass::Workload(name), own.on_time?, theirs.workloads.get(name)?.on_time?))
@@ -133,13 +101,8 @@ pub fn starved(variant: &Variant) -> Option<Starved<'_>> {
         .chain(workloads)
         .filter(|(_, ours, theirs)| theirs - ours > STARVED_GAP)
         .max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1)))?;
-    Some(Starved {
-        strategy: &variant.leader,
-        requests,
-        on_time,
-        first_strategy,
-        on_time_with_first,
-    })
+    let strategy = &variant.leader;
+    Some(Starved { strategy, requests, on_time, first_strategy, on_time_with_first })
 }
 
 /// Whether the answer at one point of a sweep survives a change of limiter.

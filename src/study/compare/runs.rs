@@ -1,6 +1,6 @@
 //! One strategy's runs over several seeds.
 
-use super::interval::mean_interval;
+use super::result::mean_interval;
 use super::{Interval, Measures};
 use crate::metrics::{Mean, Metrics, Summary};
 
@@ -25,11 +25,8 @@ impl From<Metrics> for Runs {
             prompt_tokens_served: Some(total.counts.prompt_tokens_served as f64),
             cost_usd: metrics.cost(),
         };
-        Self {
-            samples: vec![sample],
-            deepest_queue: metrics.timeline.deepest_queue(),
-            pooled: metrics,
-        }
+        let deepest_queue = metrics.timeline.deepest_queue();
+        Self { samples: vec![sample], deepest_queue, pooled: metrics }
     }
 }
 
@@ -51,12 +48,9 @@ impl Runs {
 
     /// Differences are taken seed by seed, which cancels what the seed did to both.
     pub(super) fn minus(&self, other: &Self) -> Measures<Interval> {
-        each_measure(|sample_of| {
-            self.samples
-                .iter()
-                .zip(&other.samples)
-                .filter_map(|(ours, theirs)| Some(sample_of(ours)? - sample_of(theirs)?))
-                .collect()
+        let pairs = || self.samples.iter().zip(&other.samples);
+        each_measure(|of| {
+            pairs().filter_map(|(ours, theirs)| Some(of(ours)? - of(theirs)?)).collect()
         })
     }
 

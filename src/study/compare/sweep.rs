@@ -47,11 +47,9 @@ pub fn points(sweeps: &[Sweep]) -> Result<Vec<Vec<Override>>, String> {
             ));
         }
         let extended = |point: &Vec<Override>| {
-            sweep
-                .0
-                .iter()
-                .map(|change| [point.as_slice(), std::slice::from_ref(change)].concat())
-                .collect::<Vec<_>>()
+            Vec::from_iter(
+                sweep.0.iter().map(|change| [point.clone(), vec![change.clone()]].concat()),
+            )
         };
         Ok(points.iter().flat_map(extended).collect())
     })

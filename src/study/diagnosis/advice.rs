@@ -8,9 +8,8 @@ use throttlelab_core::wire::Cause;
 use throttlelab_mock::catalog::HOURS_PER_MONTH;
 use throttlelab_mock::service::CountedRefusals;
 
-use super::bottleneck::Bottleneck;
 use super::finding::NOTABLE_AMPLIFICATION;
-use super::run::{DeploymentRun, StrategyRun};
+use super::run::{Bottleneck, DeploymentRun, StrategyRun};
 use crate::metrics::{Billing, ratio};
 use crate::run::Setup;
 use crate::study::compare::ranking::Starved;
@@ -22,53 +21,36 @@ pub const SOLVED: f64 = 0.99;
 /// A bill that would grow by less than this factor is not worth quoting twice.
 const NOTABLE_GROWTH: f64 = 1.005;
 
+/// In `RaiseQuota`, `overloaded` is of the mean load, and `costs` are USD now and with all served.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Advice<'a> {
-    SwitchStrategy {
-        strategy: &'a str,
-        before: StrategyFigures,
-        after: StrategyFigures,
-        /// The gain is in 429s, and not in the share on time.
-        only_fewer_refusals: bool,
-        serves_fewer_tokens: bool,
-        starves: Option<Starved<'a>>,
-    },
-    LowerMaxTokens {
-        mean_output: Option<f64>,
-        unused_share: f64,
-        on_ptu: bool,
-    },
-    RetryLess {
-        amplification: f64,
-    },
-    ShrinkRequests {
-        deployment: &'a str,
-        cap_counts: bool,
-    },
+    SwitchStrategy(Switch<'a>),
+    LowerMaxTokens { mean_output: Option<f64>, unused_share: f64, on_ptu: bool },
+    RetryLess { amplification: f64 },
+    ShrinkRequests { deployment: &'a str, cap_counts: bool },
     AvoidSharedCapacity,
     PaceByHeaders,
     FindCause,
     QueueRequests,
     SpreadBursts,
-    RaiseQuota {
-        deployment: &'a str,
-        limit: Cause,
-        mean_is_over_limit: bool,
-        /// USD: for this run as it went, and with all of it served.
-        costs: Option<(f64, f64)>,
-    },
-    KeepSpillover {
-        ptu_month_usd: Option<f64>,
-    },
-    AddPtu {
-        deployment: &'a str,
-        has_spillover: bool,
-        ptu_month_usd: Option<f64>,
-    },
+    RaiseQuota { deployment: &'a str, limit: Cause, overloaded: bool, costs: Option<(f64, f64)> },
+    KeepSpillover { ptu_month_usd: Option<f64> },
+    AddPtu { deployment: &'a str, has_spillover: bool, ptu_month_usd: Option<f64> },
     FixErrors,
     LoosenClientQueue,
     AllowMoreTime,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Switch<'a> {
+    pub strategy: &'a str,
+    pub before: StrategyFigures,
+    pub after: StrategyFigures,
+    /// The gain is in 429s, and not in the share on time.
+    pub only_fewer_refusals: bool,
+    pub serves_fewer_tokens: bool,
+    pub starves: Option<Starved<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -96,11 +78,10 @@ pub fn advise<'a>(
     setup: &Setup,
     runs: &[StrategyRun],
     limits: &[Bottleneck<'_, 'a>],
-    switch: Option<Advice<'a>>,
+    switch: Option<Switch<'a>>,
 ) -> Vec<Advice<'a>> {
-    let is_solved =
-        matches!(switch, Some(Advice::SwitchStrategy { after, .. }) if after.on_time >= SOLVED);
-    let mut advice = Vec::from_iter(switch);
+    let is_solved = switch.is_some_and(|switch| switch.after.on_time >= SOLVED);
+    let mut advice = Vec::from_iter(switch.map(Advice::SwitchStrategy));
     advice.extend(
         limits.iter().find(|limit| limit.wastes_cap()).map(|limit| lower_cap(limit.deployment)),
     );
@@ -164,14 +145,10 @@ fn relieve<'a>(limit: &Bottleneck<'_, 'a>, some_strategy_queues: bool) -> Vec<Ad
         refused[Cause::Capacity] + refused[Cause::ReducedLimit] + run.total.counts.server_errors
             > 0;
     let needs_quota = limit.is_overloaded() || limit.is_shared() || !(can_pace || follows_outage);
-    let raise = (run.lost() > 0 && needs_quota).then(|| Advice::RaiseQuota {
-        deployment: &deployment.info.name,
-        limit: cause,
-        mean_is_over_limit: !mean_fits
-            && limit.is_overloaded()
-            && run.metrics.length > Time::MINUTE,
-        costs: costs_of_serving_all(run),
-    });
+    let overloaded = !mean_fits && limit.is_overloaded() && run.metrics.length > Time::MINUTE;
+    let (deployment, costs) = (&deployment.info.name, costs_of_serving_all(run));
+    let raise = Advice::RaiseQuota { deployment, limit: cause, overloaded, costs };
+    let raise = (run.lost() > 0 && needs_quota).then_some(raise);
     can_pace.then_some(pacing).into_iter().chain(raise).collect()
 }
 

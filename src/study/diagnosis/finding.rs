@@ -5,8 +5,7 @@ use throttlelab_core::units::Time;
 use throttlelab_core::wire::Cause;
 use throttlelab_mock::service::Profile;
 
-use super::bottleneck::Bottleneck;
-use super::run::StrategyRun;
+use super::run::{Bottleneck, StrategyRun};
 use crate::metrics::Counts;
 use crate::run::RunResults;
 use crate::scenario::{Check, Shard};
@@ -17,68 +16,23 @@ pub const NOTABLE_AMPLIFICATION: f64 = 1.2;
 /// An agreement this much higher is more than timing can explain.
 const CLEARLY_BETTER: f64 = 0.05;
 
+/// `OtherLimiterFits` matters because a live run's charges rest on the scenario's limiter.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Finding<'a> {
-    Incomplete {
-        problem: &'a str,
-    },
-    OneShard {
-        shard: Shard,
-    },
-    MissedTargets {
-        first: &'a Check,
-        missed: usize,
-        of: usize,
-    },
-    FaredWorst {
-        strategy: &'a str,
-        on_time: Option<f64>,
-    },
+    Incomplete { problem: &'a str },
+    OneShard { shard: Shard },
+    MissedTargets { first: &'a Check, missed: usize, of: usize },
+    FaredWorst { strategy: &'a str, on_time: Option<f64> },
     Limit(LimitFinding<'a>),
-    UnusedCap {
-        charged: u64,
-        billed: u64,
-        unused_share: f64,
-    },
-    Retries {
-        sent: u64,
-        attempts: u64,
-    },
-    OtherErrors {
-        server: u64,
-        client: u64,
-        timeouts: u64,
-        broken: u64,
-        connection: u64,
-    },
-    Losses {
-        requests: u64,
-        failed: u64,
-        unfinished: u64,
-        shed: u64,
-        late: u64,
-    },
-    FullestLimit {
-        deployment: &'a str,
-        limit: Cause,
-        level: f64,
-    },
-    /// Another limiter explains a live run better than the scenario's, on which charges rest.
-    OtherLimiterFits {
-        assumed: Profile,
-        agreement: f64,
-        best: &'a str,
-        best_agreement: f64,
-    },
-    UnderOtherLimiter {
-        shown: Profile,
-        other: Profile,
-        strategy: &'a str,
-        on_time: f64,
-    },
-    #[serde(untagged)]
-    Ranking(Ranking<'a>),
+    UnusedCap { charged: u64, billed: u64, unused_share: f64 },
+    Retries { sent: u64, attempts: u64 },
+    OtherErrors { server: u64, client: u64, timeouts: u64, broken: u64, connection: u64 },
+    Losses { requests: u64, failed: u64, unfinished: u64, shed: u64, late: u64 },
+    FullestLimit { deployment: &'a str, limit: Cause, level: f64 },
+    OtherLimiterFits { assumed: Profile, agreement: f64, best: &'a str, best_agreement: f64 },
+    UnderOtherLimiter { shown: Profile, other: Profile, strategy: &'a str, on_time: f64 },
+    Ranking { ranking: Ranking<'a> },
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -109,6 +63,7 @@ impl<'a> LimitFinding<'a> {
         let (tally, rules) = (&deployment.metrics.tally, deployment.info.standard);
         // Hints are not kept by cause, so they tell something only where there is one cause.
         let is_alone = tally.throttled_by.total() == tally.throttled_by[cause];
+        let longest_hint = tally.retry_hint.max().filter(|hint| is_alone && !hint.is_zero());
         let short_window = rules.filter(|rules| rules.rpm_window < Time::MINUTE);
         Self {
             deployment: &deployment.info.name,
@@ -124,48 +79,32 @@ impl<'a> LimitFinding<'a> {
             peak_requests: deployment.metrics.peaks.map(|peak| peak.requests),
             filled_by_retries: limit.is_filled_by_retries(),
             spilled: run.total.counts.spilled,
-            longest_hint_ms: tally
-                .retry_hint
-                .max()
-                .filter(|hint| is_alone && !hint.is_zero())
-                .map(Time::as_millis_f64),
+            longest_hint_ms: longest_hint.map(Time::as_millis_f64),
         }
     }
 }
 
 pub fn missed_targets(checks: &[Check]) -> Option<Finding<'_>> {
     let missed = || checks.iter().filter(|check| !check.passed);
-    Some(Finding::MissedTargets {
-        first: missed().next()?,
-        missed: missed().count(),
-        of: checks.len(),
-    })
+    let (first, missed) = (missed().next()?, missed().count());
+    Some(Finding::MissedTargets { first, missed, of: checks.len() })
 }
 
 /// Why a run went as it did.
 pub fn causes<'a>(run: &StrategyRun, limits: &[Bottleneck<'_, 'a>]) -> Vec<Finding<'a>> {
     let mut findings: Vec<_> = limits.iter().map(LimitFinding::new).map(Finding::Limit).collect();
-    findings.extend(limits.iter().find(|limit| limit.wastes_cap()).map(|limit| {
-        let (tally, unused_share) =
-            (&limit.deployment.metrics.tally, limit.deployment.unused_cap_share());
-        Finding::UnusedCap {
-            charged: tally.counts.charged_tokens,
-            billed: tally.billed.total_tokens(),
-            unused_share,
-        }
-    }));
+    if let Some(Bottleneck { deployment, .. }) = limits.iter().find(|limit| limit.wastes_cap()) {
+        let (tally, unused_share) = (&deployment.metrics.tally, deployment.unused_cap_share());
+        let (charged, billed) = (tally.counts.charged_tokens, tally.billed.total_tokens());
+        findings.push(Finding::UnusedCap { charged, billed, unused_share });
+    }
     let counts = &run.total.counts;
     if run.total.amplification() >= Some(NOTABLE_AMPLIFICATION) {
         findings.push(Finding::Retries { sent: counts.sent, attempts: counts.attempts });
     }
-    let errors @ [server, client, timeouts, broken, connection] = [
-        counts.server_errors,
-        counts.client_errors,
-        counts.timeouts,
-        counts.broken_streams,
-        counts.connection_errors,
-    ];
-    if errors != [0; 5] {
+    let Counts { server_errors: server, client_errors: client, timeouts, .. } = *counts;
+    let (broken, connection) = (counts.broken_streams, counts.connection_errors);
+    if [server, client, timeouts, broken, connection] != [0; 5] {
         findings.push(Finding::OtherErrors { server, client, timeouts, broken, connection });
     }
     findings
@@ -175,13 +114,8 @@ pub fn causes<'a>(run: &StrategyRun, limits: &[Bottleneck<'_, 'a>]) -> Vec<Findi
 pub fn losses(run: &StrategyRun) -> Option<Finding<'static>> {
     let Counts { requests, failed, unfinished, shed, late, .. } = run.total.counts;
     let failed = failed.saturating_sub(unfinished);
-    ([failed, unfinished, shed, late] != [0; 4]).then_some(Finding::Losses {
-        requests,
-        failed,
-        unfinished,
-        shed,
-        late,
-    })
+    let losses = Finding::Losses { requests, failed, unfinished, shed, late };
+    ([failed, unfinished, shed, late] != [0; 4]).then_some(losses)
 }
 
 pub fn fullest_limit<'a>(run: &StrategyRun<'a>) -> Option<Finding<'a>> {
@@ -203,10 +137,6 @@ pub fn other_limiter_fits(results: &RunResults) -> Option<Finding<'_>> {
     let agreement = prediction.limiters.iter().find(|row| row.limiter == assumed.name())?.agreement;
     let best = prediction.limiters.iter().max_by(|a, b| a.agreement.total_cmp(&b.agreement))?;
     let (best, best_agreement) = (best.limiter.as_str(), best.agreement);
-    (best_agreement > agreement + CLEARLY_BETTER).then_some(Finding::OtherLimiterFits {
-        assumed,
-        agreement,
-        best,
-        best_agreement,
-    })
+    let finding = Finding::OtherLimiterFits { assumed, agreement, best, best_agreement };
+    (best_agreement > agreement + CLEARLY_BETTER).then_some(finding)
 }

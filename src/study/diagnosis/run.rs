@@ -1,10 +1,12 @@
-//! One strategy's metrics beside the limits that it ran against, which a diagnosis compares.
+//! One strategy's metrics beside the limits that it ran against, to tell which of them mattered.
+//! Most runs draw 429s of several kinds, and most are side effects.
 
 use indexmap::IndexMap;
 use throttlelab_core::units::{Rpm, Time};
-use throttlelab_core::wire::ByCause;
+use throttlelab_core::wire::{ByCause, Cause};
+use throttlelab_mock::service::FaultKind;
 
-use crate::metrics::{Bin, DeploymentMetrics, LimiterBin, Metrics, Tally, ratio};
+use crate::metrics::{Bin, DeploymentMetrics, LimiterBin, Metrics, PEAK_SPANS, Peak, Tally, ratio};
 use crate::run::{DeploymentInfo, Setup};
 
 pub struct StrategyRun<'a> {
@@ -29,19 +31,12 @@ impl<'a> StrategyRun<'a> {
         let run = |(index, (name, metrics)): (usize, (&'a String, &'a Metrics))| {
             let deployments =
                 setup.deployments.iter().zip(metrics.deployments.values()).enumerate();
-            let deployments = deployments.map(|(index, (info, own))| DeploymentRun {
-                index,
-                info,
-                metrics: own,
-                limiter: metrics.timeline.limiter_total(index),
+            let deployments = deployments.map(|(index, (info, own))| {
+                let limiter = metrics.timeline.limiter_total(index);
+                DeploymentRun { index, info, metrics: own, limiter }
             });
-            Self {
-                name,
-                index,
-                metrics,
-                total: metrics.total(),
-                deployments: deployments.collect(),
-            }
+            let deployments = deployments.collect();
+            Self { name, index, metrics, total: metrics.total(), deployments }
         };
         strategies.iter().enumerate().map(run).collect()
     }
@@ -139,4 +134,81 @@ pub fn troubled<'a, 'r>(runs: &'a [StrategyRun<'r>]) -> Option<&'a StrategyRun<'
     let first = runs.first()?;
     let worst = runs.iter().max_by_key(|run| (run.lost(), run.refused()));
     if first.is_flawless() { worst.filter(|run| !run.is_flawless()) } else { Some(first) }
+}
+
+/// With the advice, this many fit on the first page.
+const MOST_LIMITS: usize = 3;
+
+/// A limit with less than this share of the refusals is a side effect, and is left out.
+const MINOR_SHARE: f64 = 0.05;
+
+/// Less of the charge than this is not worth the risk of a tighter cap.
+const NOTABLE_UNUSED_CAP: f64 = 0.2;
+
+/// A limit that a run came up against.
+pub struct Bottleneck<'r, 'a> {
+    pub run: &'r StrategyRun<'a>,
+    pub deployment: &'r DeploymentRun<'a>,
+    pub cause: Cause,
+    /// Zero where the client held requests back and so drew no 429.
+    pub refused: u64,
+}
+
+/// The limits that mattered, the one that refused most first.
+pub fn bottlenecks<'r, 'a>(run: &'r StrategyRun<'a>) -> Vec<Bottleneck<'r, 'a>> {
+    let held_back = run.lost() > 0 && run.queues();
+    let notable = (run.refused() as f64 * MINOR_SHARE).max(1.0);
+    let mut limits = Vec::new();
+    for deployment in &run.deployments {
+        for (cause, refused) in deployment.refused_by().iter() {
+            let limit = Bottleneck { run, deployment, cause, refused };
+            if refused as f64 >= notable || (held_back && limit.is_overloaded()) {
+                limits.push(limit);
+            }
+        }
+    }
+    limits.sort_by_key(|limit| std::cmp::Reverse(limit.refused));
+    limits.truncate(MOST_LIMITS);
+    limits
+}
+
+impl Bottleneck<'_, '_> {
+    /// Whether some minute's new requests alone were more than the limit allows.
+    pub fn is_overloaded(&self) -> bool {
+        let deployment = self.deployment;
+        let limit = deployment.token_limit().map_or(f64::INFINITY, |limit| limit as f64);
+        let over_tokens = || self.run.peak_demand(deployment) > limit;
+        match self.cause {
+            Cause::Tokens => deployment.info.provisioned.is_none() && over_tokens(),
+            Cause::Utilization => deployment.info.provisioned.is_some() && over_tokens(),
+            Cause::Requests => deployment
+                .requests_allowed(Time::MINUTE)
+                .is_some_and(|allowed| deployment.metrics.peaks[2].requests > allowed),
+            _ => false,
+        }
+    }
+
+    /// Whether new requests alone would never have filled this request limit.
+    pub fn is_filled_by_retries(&self) -> bool {
+        let fits = |(span, peak): (Time, Peak)| {
+            self.deployment.requests_allowed(span).is_some_and(|allowed| peak.requests <= allowed)
+        };
+        // Peaks count the requests that name a deployment, not those that are routed to it.
+        self.cause == Cause::Requests
+            && self.run.deployments.len() == 1
+            && !self.is_shared()
+            && self.run.total.amplification() > Some(1.0)
+            && PEAK_SPANS.into_iter().zip(self.deployment.metrics.peaks).all(fits)
+    }
+
+    /// Whether unused `max_tokens` is a good part of what filled the limit.
+    pub fn wastes_cap(&self) -> bool {
+        matches!(self.cause, Cause::Tokens | Cause::Utilization | Cause::ReducedLimit)
+            && self.deployment.unused_cap_share() >= NOTABLE_UNUSED_CAP
+    }
+
+    pub fn is_shared(&self) -> bool {
+        let mut faults = self.deployment.info.faults.iter();
+        faults.any(|fault| fault.kind == FaultKind::OtherTraffic)
+    }
 }

@@ -4,10 +4,9 @@ use serde::Serialize;
 use throttlelab_core::wire::Cause;
 
 use super::advice::{Advice, SOLVED, StrategyFigures, advise};
-use super::bottleneck::bottlenecks;
-use super::finding;
 use super::finding::Finding;
-use super::run::{StrategyRun, troubled};
+use super::run::{StrategyRun, bottlenecks, troubled};
+use super::{Switch, finding};
 use crate::run::RunResults;
 use crate::scenario::Check;
 use crate::study::compare::{Compared, Comparison, Interval, Variant, ranking};
@@ -81,13 +80,8 @@ impl<'a> Diagnosis<'a> {
         };
         let findings =
             problem.map(|problem| Finding::Incomplete { problem }).into_iter().chain(missed);
-        Self {
-            status,
-            cause: None,
-            headline: None,
-            findings: findings.collect(),
-            advice: Vec::new(),
-        }
+        let findings = findings.collect();
+        Self { status, cause: None, headline: None, findings, advice: Vec::new() }
     }
 
     fn blame(&mut self, cause: Option<Cause>) {
@@ -113,10 +107,8 @@ impl<'a> Diagnosis<'a> {
                 this.advice = advise(&results.setup, &runs, &limits, switch);
             }
             Some((run, limits)) => {
-                this.findings.push(Finding::FaredWorst {
-                    strategy: run.name,
-                    on_time: run.total.on_time_share(),
-                });
+                let on_time = run.total.on_time_share();
+                this.findings.push(Finding::FaredWorst { strategy: run.name, on_time });
                 this.findings.extend(finding::causes(run, &limits));
             }
             None => this.findings.extend(runs.first().and_then(finding::fullest_limit)),
@@ -148,26 +140,18 @@ impl<'a> Diagnosis<'a> {
             (switch_in_comparison(variant, before), variant.strategies.len() > 1);
         let remark = better(switch)
             .or((has_others && before.on_time < 1.0).then_some(Remark::NoneClearlyBetter));
-        this.headline = Some(Headline {
-            strategy: has_others.then_some(strategy),
-            on_time: before.on_time,
-            remark,
-        });
+        let named = has_others.then_some(strategy);
+        this.headline = Some(Headline { strategy: named, on_time: before.on_time, remark });
         let limits = bottlenecks(run);
         this.findings
             .extend(finding::causes(run, &limits).into_iter().take(MOST_CAUSES_IN_COMPARISON));
-        this.findings.extend(firsts[1..].iter().filter_map(
-            |&(under, _, StrategyFigures { on_time, .. })| {
-                Some(Finding::UnderOtherLimiter {
-                    shown: variant.limiter?,
-                    other: under.limiter?,
-                    strategy,
-                    on_time,
-                })
-            },
-        ));
+        this.findings.extend(firsts[1..].iter().filter_map(|(under, _, figures)| {
+            let (shown, other, on_time) = (variant.limiter?, under.limiter?, figures.on_time);
+            Some(Finding::UnderOtherLimiter { shown, other, strategy, on_time })
+        }));
         if limiters.iter().any(|other| other.best().all(|name| name != variant.leader)) {
-            this.findings.extend(ranking::across_limiters(limiters).map(Finding::Ranking));
+            let ranking = ranking::across_limiters(limiters);
+            this.findings.extend(ranking.map(|ranking| Finding::Ranking { ranking }));
         }
         this.blame(limits.first().map(|limit| limit.cause));
         this.advice = advise(&comparison.setup, &runs, &limits, switch);
@@ -181,19 +165,15 @@ impl<'a> Diagnosis<'a> {
     }
 }
 
-fn better(switch: Option<Advice>) -> Option<Remark> {
-    match switch? {
-        Advice::SwitchStrategy { strategy, after, only_fewer_refusals: false, .. } => {
-            Some(Remark::Better { strategy, on_time: after.on_time })
-        }
-        _ => None,
-    }
+fn better(switch: Option<Switch>) -> Option<Remark> {
+    let Switch { strategy, after, only_fewer_refusals, .. } = switch?;
+    (!only_fewer_refusals).then_some(Remark::Better { strategy, on_time: after.on_time })
 }
 
 fn headline_of_run<'a>(
     runs: &[StrategyRun<'a>],
     on_time: f64,
-    switch: Option<Advice<'a>>,
+    switch: Option<Switch<'a>>,
 ) -> Headline<'a> {
     let (first, has_others) = (&runs[0], runs.len() > 1);
     let remark = better(switch).or(match first.total.throttled_by.total() {
@@ -205,7 +185,7 @@ fn headline_of_run<'a>(
 }
 
 /// To the highest share on time, then the fewest 429s, then the earliest, if the gain is notable.
-fn switch_in_run<'a>(runs: &[StrategyRun<'a>]) -> Option<Advice<'a>> {
+fn switch_in_run<'a>(runs: &[StrategyRun<'a>]) -> Option<Switch<'a>> {
     let rank = |run: &StrategyRun| {
         (-run.total.on_time_share().unwrap_or(0.0), run.total.throttled_by.total())
     };
@@ -224,7 +204,7 @@ fn switch_in_run<'a>(runs: &[StrategyRun<'a>]) -> Option<Advice<'a>> {
     let (before, after) = (figures(first)?, figures(best)?);
     let gains = after.on_time - before.on_time >= NOTABLE_GAIN;
     let halves_refusals = after.on_time >= SOLVED && rank(best).1 * 2 < rank(first).1;
-    (gains || halves_refusals).then_some(Advice::SwitchStrategy {
+    (gains || halves_refusals).then_some(Switch {
         strategy: best.name,
         before,
         after,
@@ -236,10 +216,10 @@ fn switch_in_run<'a>(runs: &[StrategyRun<'a>]) -> Option<Advice<'a>> {
 }
 
 /// To the leader, if it is clearly ahead of the first strategy.
-fn switch_in_comparison(variant: &Variant, before: StrategyFigures) -> Option<Advice<'_>> {
+fn switch_in_comparison(variant: &Variant, before: StrategyFigures) -> Option<Switch<'_>> {
     let leader = variant.strategies.get(&variant.leader)?;
     leader.versus_first.on_time.filter(|gain| gain.is_clear() && gain.mean > 0.0)?;
-    Some(Advice::SwitchStrategy {
+    Some(Switch {
         strategy: &variant.leader,
         before,
         after: means(leader)?,
@@ -249,7 +229,7 @@ fn switch_in_comparison(variant: &Variant, before: StrategyFigures) -> Option<Ad
     })
 }
 
-pub fn means(compared: &Compared) -> Option<StrategyFigures> {
+fn means(compared: &Compared) -> Option<StrategyFigures> {
     let (all, mean) = (&compared.intervals, |interval: Option<Interval>| Some(interval?.mean));
     Some(StrategyFigures {
         on_time: mean(all.on_time)?,

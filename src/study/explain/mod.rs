@@ -72,15 +72,11 @@ fn explain_one(paste: &Paste, configured_tpm: Option<u64>) -> Explanation {
         RateHeaders { retry_after: Some(_), .. } => HintSource::RetryAfter,
         _ => HintSource::Message,
     };
-    Explanation {
-        cause,
-        status: paste.status,
-        hint: evidence.hint().map(|hint| (Time::from_millis(hint.ceil_millis()), source)),
-        limiter,
-        notes: notes(paste, &evidence, cause),
-        cap_may_count: matches!(cause, Some(Cause::Tokens | Cause::Oversized))
-            && !matches!(limiter, Some(Profile::Observed2025 | Profile::Observed2026)),
-    }
+    let hint = evidence.hint().map(|hint| (Time::from_millis(hint.ceil_millis()), source));
+    let cap_may_count = matches!(cause, Some(Cause::Tokens | Cause::Oversized))
+        && !matches!(limiter, Some(Profile::Observed2025 | Profile::Observed2026));
+    let notes = notes(paste, &evidence, cause);
+    Explanation { cause, status: paste.status, hint, limiter, notes, cap_may_count }
 }
 
 /// Each generation added headers to those of the one before.

@@ -63,9 +63,7 @@ pub(super) fn assume(
             assumed.notes.push(Note::NoCap { workload: workload.name.clone() });
         }
     }
-    let Some(&first) = assumed.workloads.first() else {
-        return Ok(assumed);
-    };
+    let Some(&first) = assumed.workloads.first() else { return Ok(assumed) };
     let (smallest, generous) = (survey.longest_reply(), generous(survey));
     let how = if from_flags {
         "pass `--max-tokens N`, or `--max-tokens none` if it sends none"

@@ -1,11 +1,13 @@
 //! What a plan's figures mean for the buyer, as data, so that scripts can read it as people do.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use serde::Serialize;
 
 use super::reasons::{Note, Obstacle};
-use super::result::{Binding, Confirmation, Headroom, Move, Offer, OfferKind, Plan, SizePoint};
+use super::result::{
+    Binding, CapAnswer, Confirmation, Headroom, Move, Offer, OfferKind, Plan, SizePoint,
+};
 use super::size::Size;
 
 /// A lower cap is worth advising when it cuts no more than this share of replies.
@@ -30,62 +32,33 @@ pub enum PlanStatus {
     TooLittleCapacity,
 }
 
+/// `Range` is for a trace of totals, from smooth traffic to the cautious end.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PlanFinding<'a> {
-    Targets {
-        targets: &'a [String],
-    },
+    Targets { targets: &'a [String] },
     Confirmed(Confirmation),
     Binding(&'a Binding),
     SmallestSold,
-    /// For a trace of totals, from smooth traffic to the cautious end.
-    Range {
-        least: Size,
-        cautious: Size,
-        burstiness: &'a str,
-    },
+    Range { least: Size, cautious: Size, burstiness: &'a str },
     Formula(SizePoint),
     Headroom(&'a Headroom),
-    Moves {
-        moves: &'a [Move],
-    },
-    #[serde(untagged)]
-    Question(&'a Note),
-    #[serde(untagged)]
-    NoSize(&'a Obstacle),
+    Moves { moves: &'a [Move] },
+    Question { note: &'a Note },
+    NoSize { obstacle: &'a Obstacle },
 }
 
+/// Spare quota costs nothing, so the advice for it is `Keep`, and `Shrink` only for PTU.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PlanAdvice<'a> {
-    AskFor {
-        size: Size,
-    },
-    Raise {
-        size: Size,
-    },
-    Shrink {
-        size: Size,
-    },
-    /// Spare quota costs nothing.
-    Keep {
-        size: Size,
-    },
-    SwitchStrategy {
-        strategy: &'a str,
-        size: Size,
-    },
-    LowerMaxTokens {
-        max_tokens: u64,
-        size: Size,
-        cut_share: f64,
-    },
-    CheaperOffer {
-        offer: OfferKind,
-        size: Size,
-        monthly_cost: f64,
-    },
+    AskFor { size: Size },
+    Raise { size: Size },
+    Shrink { size: Size },
+    Keep { size: Size },
+    SwitchStrategy { strategy: &'a str, size: Size },
+    LowerMaxTokens { max_tokens: u64, size: Size, cut_share: f64 },
+    CheaperOffer { offer: OfferKind, size: Size, monthly_cost: f64 },
 }
 
 impl Plan {
@@ -135,21 +108,17 @@ impl Plan {
 
     fn findings(&self) -> Vec<PlanFinding<'_>> {
         let mut findings = vec![PlanFinding::Targets { targets: &self.targets }];
-        findings.extend(self.question.as_ref().map(PlanFinding::Question));
+        findings.extend(self.question.as_ref().map(|note| PlanFinding::Question { note }));
         let Some(recommended) = &self.recommended else {
             let reason = self.by_strategy.first().and_then(|first| first.reason.as_ref());
-            findings.extend(reason.map(PlanFinding::NoSize));
+            findings.extend(reason.map(|obstacle| PlanFinding::NoSize { obstacle }));
             return findings;
         };
         findings.push(PlanFinding::Confirmed(recommended.confirmation));
         findings.push(
             recommended.binding.as_ref().map_or(PlanFinding::SmallestSold, PlanFinding::Binding),
         );
-        let least = self
-            .by_burstiness
-            .iter()
-            .filter_map(|answer| answer.size)
-            .min_by_key(|size| size.amount());
+        let least = self.by_burstiness.iter().filter_map(|it| it.size).min_by_key(|it| it.amount());
         findings.extend(self.by_burstiness.last().and_then(|last| {
             Some(PlanFinding::Range { least: least?, cautious: last.size?, burstiness: &last.name })
         }));
@@ -178,26 +147,20 @@ impl Plan {
             .min_by_key(|(size, _)| size.amount())
             .map(|(size, strategy)| PlanAdvice::SwitchStrategy { strategy, size });
         let caps = self.by_max_tokens.iter().filter(|cap| cap.cut_share <= TOLERABLE_CUT);
-        let lower_cap = caps
-            .filter_map(|cap| Some((cap.size.filter(is_smaller)?, cap.max_tokens, cap.cut_share)))
-            .min_by_key(|&(size, max_tokens, _)| (size.amount(), u64::MAX - max_tokens))
-            .map(|(size, max_tokens, cut_share)| PlanAdvice::LowerMaxTokens {
-                max_tokens,
-                size,
-                cut_share,
-            });
+        let lower_cap = caps.filter_map(|cap| Some((cap.size.filter(is_smaller)?, cap)));
+        let lower_cap =
+            lower_cap.min_by_key(|(size, cap)| (size.amount(), Reverse(cap.max_tokens)));
+        let lower_cap = lower_cap.map(|(size, &CapAnswer { max_tokens, cut_share, .. })| {
+            PlanAdvice::LowerMaxTokens { max_tokens, size, cut_share }
+        });
         let (own, mut offers) = (
             self.own_offer().map(|own| own.kind),
             self.costs.iter().flat_map(|costs| &costs.options),
         );
-        let cheaper =
-            offers.find(|offer| offer.cheapest && Some(offer.kind) != own).and_then(|offer| {
-                Some(PlanAdvice::CheaperOffer {
-                    offer: offer.kind,
-                    size: offer.size?,
-                    monthly_cost: offer.monthly_cost?,
-                })
-            });
+        let cheaper = offers.find(|it| it.cheapest && Some(it.kind) != own).and_then(|it| {
+            let (size, monthly_cost) = (it.size?, it.monthly_cost?);
+            Some(PlanAdvice::CheaperOffer { offer: it.kind, size, monthly_cost })
+        });
         [resize, switch, lower_cap, cheaper].into_iter().flatten().collect()
     }
 }

@@ -111,14 +111,9 @@ fn offer(
     size: Result<Size, Obstacle>,
     cost: impl Fn(Size) -> Option<f64>,
 ) -> Offer {
-    Offer {
-        kind,
-        size: size.as_ref().ok().copied(),
-        monthly_cost: size.as_ref().ok().copied().and_then(cost),
-        reason: size.err(),
-        spilled_share: None,
-        cheapest: false,
-    }
+    let (size, reason) = (size.as_ref().ok().copied(), size.err());
+    let monthly_cost = size.and_then(cost);
+    Offer { kind, size, monthly_cost, reason, spilled_share: None, cheapest: false }
 }
 
 /// Fewer PTU than would do alone, with a Standard deployment for what they refuse.

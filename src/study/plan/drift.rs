@@ -90,16 +90,13 @@ pub(super) fn saturated(scenario: Scenario, filling: &[usize], judged: Time) -> 
 }
 
 fn surge(rules: Rules, deadline: Time) -> Fault {
-    let (depth, admitted_a_minute) = match rules {
-        Rules::Standard(rules) => (rules.bucket_depth.max(rules.rpm_window), rules.rpm as f64),
-        Rules::Provisioned(rules) => (rules.bucket_depth, 600.0),
-    };
+    let admitted_a_minute = if let Rules::Standard(it) = rules { it.rpm as f64 } else { 600.0 };
     // A fault may bring at most 10,000 requests a second.
     let sent_a_minute = (SURGE * admitted_a_minute).min(600_000.0);
     let limit = rules.token_limit() as f64;
     let tokens = (SURGE * limit / admitted_a_minute.min(sent_a_minute)).min(limit);
     let settings = FaultSettings {
-        lasts: Some(depth.min(Time::DAY) + deadline.scaled(1.5)),
+        lasts: Some(rules.time_to_empty().min(Time::DAY) + deadline.scaled(1.5)),
         rate: Some(Rate::new(sent_a_minute, Time::MINUTE)),
         tokens: Some(Count::clamped(tokens as u64)),
         ..fault(FaultKind::OtherTraffic)
@@ -109,17 +106,5 @@ fn surge(rules: Rules, deadline: Time) -> Fault {
 
 /// A fault that lasts from start to end, with nothing else set.
 pub(super) fn fault(kind: FaultKind) -> FaultSettings {
-    FaultSettings {
-        kind,
-        at: Time::ZERO,
-        lasts: None,
-        share: None,
-        hint: None,
-        delay: None,
-        to: None,
-        status: None,
-        factor: None,
-        rate: None,
-        tokens: None,
-    }
+    FaultSettings { kind, ..FaultSettings::default() }
 }

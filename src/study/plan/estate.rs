@@ -80,11 +80,8 @@ impl Estate {
             let others = members.iter().filter(|member| !sized.contains(member));
             let taken: u64 =
                 others.map(|&other| tpm(&scenario.deployments, other) - spare(other)).sum();
-            let mut inside: Vec<_> = ladder
-                .members
-                .iter_mut()
-                .filter(|member| members.contains(&member.deployment))
-                .collect();
+            let inside = ladder.members.iter_mut().filter(|it| members.contains(&it.deployment));
+            let mut inside: Vec<_> = inside.collect();
             let shares: f64 = inside.iter().map(|member| member.share).sum();
             for member in &mut inside {
                 member.most = (quota.saturating_sub(taken) as f64 * member.share / shares) as u64;

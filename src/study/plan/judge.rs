@@ -98,11 +98,8 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
         let length = drift::reading_time(&short.flow);
         let mut schedule = LoadSchedule::recurring(scenario.clone(), SETTLING, length);
         schedule.spans.remove(0);
-        let long = self.run(
-            &schedule,
-            trial.seed,
-            if judges_long { stop_rule } else { StopRule::AtTheEnd },
-        );
+        let long_rule = if judges_long { stop_rule } else { StopRule::AtTheEnd };
+        let long = self.run(&schedule, trial.seed, long_rule);
         let filling = drift::filling(&scenario, &long.flow);
         let outcome = if judges_long { short.and(long) } else { short };
         if is_lost(&outcome) || filling.is_empty() {
@@ -129,11 +126,7 @@ impl<'q, B: Fn(u64) -> Scenario + Sync> Judge<'q, B> {
                 return known.clone();
             }
         }
-        let schedule = if scenario.plan.once {
-            LoadSchedule::once(scenario.clone())
-        } else {
-            LoadSchedule::recurring(scenario.clone(), SETTLING, SETTLING)
-        };
+        let schedule = LoadSchedule::as_planned(scenario.clone(), SETTLING);
         let outcome = self.run(&schedule, seed, stop_rule);
         if outcome.miss.is_none() {
             self.passed.lock().entry(key).or_default().insert(seed, outcome.clone());

@@ -13,7 +13,6 @@ mod estate;
 mod headroom;
 mod judge;
 mod ladder;
-mod notes;
 mod question;
 mod reasons;
 mod result;
@@ -101,7 +100,7 @@ pub fn plan(
         targets: targets::Targets::new(&question.scenario, 0).texts(),
         question: assumed.question.clone(),
         from_flags: options.from_flags,
-        notes: [assumed.notes.clone(), notes::of(&question, &whole, &subject)].concat(),
+        notes: [assumed.notes.clone(), causes::notes(&question, &whole, &subject)].concat(),
         ..Plan::default()
     };
     if options.max_load {
@@ -148,7 +147,7 @@ pub fn plan(
         }
         progress.part(());
     });
-    plan.notes.extend(notes::on_result(&plan, &whole));
+    plan.notes.extend(causes::notes_on_result(&plan, &whole));
     Ok(plan)
 }
 

@@ -5,33 +5,18 @@ use serde::{Deserialize, Serialize};
 use super::size::Size;
 use crate::scenario::Unit;
 
+/// With `AssumedCap`, the smallest `max_tokens` that cuts no reply stands in for an unknown one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Note {
-    /// The smallest `max_tokens` that cuts no reply stands in for one that is not known.
-    AssumedCap {
-        workload: String,
-        cap: u64,
-    },
-    NoCap {
-        workload: String,
-    },
-    CapIrrelevant {
-        up_to: u64,
-    },
-    RelativeTargetSkipped {
-        target: String,
-    },
-    DefaultTarget {
-        target: String,
-    },
+    AssumedCap { workload: String, cap: u64 },
+    NoCap { workload: String },
+    CapIrrelevant { up_to: u64 },
+    RelativeTargetSkipped { target: String },
+    DefaultTarget { target: String },
     TargetsHeldPerWorkload,
-    WorkloadsLeftOut {
-        workloads: Vec<String>,
-    },
-    DeploymentsKept {
-        deployments: Vec<String>,
-    },
+    WorkloadsLeftOut { workloads: Vec<String> },
+    DeploymentsKept { deployments: Vec<String> },
     SurvivesLoss,
     PaceKept,
     LoadRepeats,
@@ -41,12 +26,8 @@ pub enum Note {
     SharedQuotaAssumed,
     CostsForOneRun,
     CostsForWholeMonth,
-    UnknownPrices {
-        model: String,
-        keys: Vec<String>,
-    },
-    #[serde(untagged)]
-    Text(String),
+    UnknownPrices { model: String, keys: Vec<String> },
+    Text { text: String },
 }
 
 /// A target that a run missed.
@@ -65,23 +46,15 @@ pub enum Found {
 }
 
 /// Why no size meets the targets.
+/// `NotCapacity` misses even with unlimited capacity, and with the `lost` deployment down.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Obstacle {
     UnknownModel(MissingFigures),
-    Quota {
-        needed: Size,
-        room: Size,
-    },
-    /// A run misses even with unlimited capacity, and with the `lost` deployment down.
-    NotCapacity {
-        lost: Option<String>,
-        miss: Miss,
-        blocker: Blocker,
-    },
+    Quota { needed: Size, room: Size },
+    NotCapacity { lost: Option<String>, miss: Miss, blocker: Blocker },
     LoadVaries,
-    #[serde(untagged)]
-    Text(String),
+    Text { text: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -34,16 +34,18 @@ pub(super) struct JudgedSpan {
 
 impl LoadSchedule {
     pub fn once(scenario: Scenario) -> Self {
-        Self {
-            origins: (0..scenario.workloads.len()).collect(),
-            expected: scenario.workloads.iter().map(Workload::expected_requests).collect(),
-            spans: vec![JudgedSpan {
-                arrivals: Time::ZERO..Time::NEVER,
-                passes: 1,
-                length: period(&scenario),
-            }],
-            last_arrival: Time::NEVER,
-            scenario,
+        let span =
+            JudgedSpan { arrivals: Time::ZERO..Time::NEVER, passes: 1, length: period(&scenario) };
+        let origins = (0..scenario.workloads.len()).collect();
+        let expected = scenario.workloads.iter().map(Workload::expected_requests).collect();
+        Self { origins, expected, spans: vec![span], last_arrival: Time::NEVER, scenario }
+    }
+
+    pub fn as_planned(scenario: Scenario, judged: Time) -> Self {
+        if scenario.plan.once {
+            Self::once(scenario)
+        } else {
+            Self::recurring(scenario, SETTLING, judged)
         }
     }
 

@@ -54,22 +54,16 @@ pub(super) fn by_limiter(question: &Question, solution: &Solution) -> Vec<SizeAn
             return question.answer(limiter, Some(solution));
         }
         let alone = Question { limiters: vec![limiter], ..question.clone() };
-        alone.answer(
-            limiter,
-            alone
-                .solve(Start::Guess(solution.rung))
-                .map(|own| Solution { rung: own.rung.min(solution.rung), ..own })
-                .as_ref(),
-        )
+        let own = alone.solve(Start::Guess(solution.rung));
+        let own = own.map(|own| Solution { rung: own.rung.min(solution.rung), ..own });
+        alone.answer(limiter, own.as_ref())
     };
     question.limiters.par_iter().map(answer).collect()
 }
 
 pub(super) fn by_bucket_depth(question: &Question, solution: &Solution) -> Vec<SizeAnswer> {
     let first = &question.scenario.deployments[question.ladder.members[0].deployment];
-    let Capacity::Provisioned(own) = &first.capacity else {
-        return Vec::new();
-    };
+    let Capacity::Provisioned(own) = &first.capacity else { return Vec::new() };
     let mut depths = [&OTHER_DEPTHS[..], &[own.bucket_depth]].concat();
     depths.sort_unstable();
     depths.dedup();

@@ -79,19 +79,10 @@ impl<'a> SpanRecorder<'a> {
             let names = schedule.originals().iter().map(|workload| workload.name.as_str());
             SpanRecord::Everything(Box::new(Recorder::new(names, deployments, span.length)))
         };
-        let flow = Flow {
-            length: schedule.last_span().length,
-            served: vec![Served::default(); deployments.len()],
-            ..Flow::default()
-        };
-        Self {
-            schedule,
-            detail,
-            records: schedule.spans.iter().map(record).collect(),
-            flow,
-            open: 0,
-            arrivals: 0,
-        }
+        let served = vec![Served::default(); deployments.len()];
+        let flow = Flow { length: schedule.last_span().length, served, ..Flow::default() };
+        let records = schedule.spans.iter().map(record).collect();
+        Self { schedule, detail, records, flow, open: 0, arrivals: 0 }
     }
 
     /// A batch job is judged whole, in the spans in which it starts.

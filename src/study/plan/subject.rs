@@ -28,13 +28,11 @@ impl Subject {
         };
         let subject = Self::of(scenario, &named);
         if scenario.plan.survive_loss && subject.pool.len() < 2 {
-            return Err(Problem::at(
-                &["plan", "survive_loss"],
-                format!(
-                    "`{}` is one deployment, so nothing survives its loss; size a gateway, or several deployments that a strategy routes over",
-                    subject.name
-                ),
-            ));
+            let message = format!(
+                "`{}` is one deployment, so nothing survives its loss; size a gateway, or several deployments that a strategy routes over",
+                subject.name
+            );
+            return Err(Problem::at(&["plan", "survive_loss"], message));
         }
         Ok(subject)
     }
@@ -52,12 +50,8 @@ impl Subject {
         let any_standard = pool.iter().any(|member| billing_of(member) == CapacityKind::Standard);
         let billing = if any_standard { CapacityKind::Standard } else { CapacityKind::Provisioned };
         let names: Vec<&str> = named.iter().map(|&at| deployments[at].name.as_str()).collect();
-        Self {
-            name: names.join(" + "),
-            sized: pool.iter().copied().filter(|member| billing_of(member) == billing).collect(),
-            pool,
-            billing,
-        }
+        let sized = pool.iter().copied().filter(|member| billing_of(member) == billing).collect();
+        Self { name: names.join(" + "), sized, pool, billing }
     }
 
     /// A pool keeps its present proportions, unless any member must be able to stand in for any.
@@ -80,11 +74,8 @@ impl Subject {
     /// The scenario without the workloads that share no deployment with the pool, even at one
     /// remove.
     pub fn narrow(&self, scenario: &Scenario) -> Scenario {
-        let reaches: Vec<Vec<usize>> = scenario
-            .workloads
-            .iter()
-            .map(|workload| reach(scenario, workload.deployment))
-            .collect();
+        let reaches =
+            Vec::from_iter(scenario.workloads.iter().map(|it| reach(scenario, it.deployment)));
         let mut touched = self.pool.clone();
         let mut kept = vec![false; reaches.len()];
         while let Some(next) = (0..reaches.len())
@@ -107,10 +98,7 @@ pub(super) fn passes_on_to(scenario: &Scenario, deployment: usize) -> Vec<usize>
         Capacity::Provisioned(settings) => settings.spillover.as_deref().into_iter().collect(),
         Capacity::Standard(_) | Capacity::Unlimited => Vec::new(),
     };
-    names
-        .into_iter()
-        .filter_map(|name| deployment_index(&scenario.deployments, name).ok())
-        .collect()
+    names.iter().filter_map(|name| deployment_index(&scenario.deployments, name).ok()).collect()
 }
 
 /// Every deployment that a request for `home` can arrive at, under any strategy.

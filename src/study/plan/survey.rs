@@ -51,12 +51,7 @@ impl Survey {
             Problem::at(&["workloads"], message)
         };
         let play = |scenario: Scenario, judged: Time| {
-            let once = scenario.plan.once;
-            let schedule = if once {
-                LoadSchedule::once(scenario)
-            } else {
-                LoadSchedule::recurring(scenario, SETTLING, judged)
-            };
+            let schedule = LoadSchedule::as_planned(scenario, judged);
             if schedule.expected.iter().sum::<f64>() * schedule.passes_played()
                 > MOST_REQUESTS as f64
             {
@@ -66,11 +61,8 @@ impl Survey {
                 trial::play(&schedule, &plain, schedule.scenario.seed, Detail::Everything, |_| {
                     None
                 });
-            played
-                .map(|(metrics, flow)| {
-                    (metrics, flow, schedule.passes_played() / schedule.last_span().passes as f64)
-                })
-                .map_err(|_| too_many())
+            let (metrics, flow) = played.map_err(|_| too_many())?;
+            Ok((metrics, flow, schedule.passes_played() / schedule.last_span().passes as f64))
         };
         let (metrics, mut flow, spans_played) = play(scenario.clone(), SETTLING)?;
         let requests_in_a_run = (flow.requests as f64 * spans_played).max(1.0);

@@ -155,14 +155,10 @@ impl Targets {
             let (workload, path) = scope(expectation);
             let figure =
                 workload.into_iter().chain(path.iter().map(|key| key.trim_end_matches("_ms")));
-            (!check.passed && !excused).then(|| {
-                let (name, value) =
-                    (figure.collect::<Vec<_>>().join("."), check.actual.map(|all| all / passes));
-                Miss {
-                    target: expectation.text.clone(),
-                    found: Found::Figure { name, value, unit: check.unit },
-                }
-            })
+            let name = figure.collect::<Vec<_>>().join(".");
+            let value = check.actual.map(|all| all / passes);
+            let found = Found::Figure { name, value, unit: check.unit };
+            (!check.passed && !excused).then(|| Miss { target: expectation.text.clone(), found })
         })
     }
 

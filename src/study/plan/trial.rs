@@ -54,12 +54,8 @@ pub(super) fn run(
     let lost = |spans: &SpanRecorder| {
         let names = schedule.originals().iter().map(|workload| workload.name.as_str());
         spans.tallies().zip(&schedule.spans).find_map(|(tallies, span)| {
-            let most = limits.iter().map(|limit| limit * span.passes as f64);
-            let known = names
-                .clone()
-                .zip(tallies)
-                .zip(most)
-                .map(|((name, tally), most)| (name, tally, most));
+            let known = names.clone().zip(tallies).zip(&limits);
+            let known = known.map(|((name, tally), most)| (name, tally, most * span.passes as f64));
             targets.lost(&known.collect::<Vec<_>>())
         })
     };

@@ -1,18 +1,18 @@
 //! What a probe found, and what it could not tell.
 
 use serde::Serialize;
-use throttlelab_core::units::Time;
+use throttlelab_core::units::{Factor, Time};
 use throttlelab_mock::service::{
     Capacity, Counting, DeploymentSettings, Latency, ProvisionedSettings, Rules, StandardRules,
     StandardSettings,
 };
 
+use super::Inconclusive;
 use super::fit::best_fits;
-use super::{Inconclusive, latency};
 use crate::metrics::Observation;
 
 /// Shown as one entry of a scenario's `deployments:` block.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Default)]
 pub struct ProbeFinding {
     pub deployment: String,
     pub model: String,
@@ -56,15 +56,9 @@ impl ProbeFinding {
         best: &[Capacity],
         seen: &[Observation],
     ) -> Self {
-        let mut finding = Self {
-            deployment: deployment.name.clone(),
-            model: deployment.model_name.clone(),
-            standard: None,
-            provisioned: None,
-            latency: latency::fit(seen),
-            found: Vec::new(),
-            not_told: Vec::new(),
-        };
+        let (name, model) = (deployment.name.clone(), deployment.model_name.clone());
+        let mut finding =
+            Self { deployment: name, model, latency: fit_latency(seen), ..Self::default() };
         let (mut standard, mut sizes) = (Vec::new(), Vec::new());
         for capacity in best {
             let fitted = DeploymentSettings { capacity: capacity.clone(), ..deployment.clone() };
@@ -116,11 +110,8 @@ impl ProbeFinding {
         let window =
             Fact::RequestWindow { requests: best.requests_per_window, window: best.rpm_window };
         let agreed = knows_rpm && agree(&|fit| fit.rpm_window == best.rpm_window);
-        self.tell(
-            agreed,
-            window,
-            if knows_rpm { Unknown::RequestWindow } else { Unknown::RequestLimit },
-        );
+        let unknown = if knows_rpm { Unknown::RequestWindow } else { Unknown::RequestLimit };
+        self.tell(agreed, window, unknown);
         if best.charges_cap {
             self.not_told.push(Unknown::AssumedCap);
         }
@@ -139,4 +130,34 @@ pub fn conclude(
     observations.sort_by_key(|observation| observation.end.sent);
     let best = best_fits(deployment, &observations)?;
     Ok(ProbeFinding::new(deployment, &best, &observations))
+}
+
+/// `None` if replies have output but none was streamed, so that the wait cannot be divided up.
+fn fit_latency(seen: &[Observation]) -> Option<Latency> {
+    let refusals = seen.iter().filter(|seen| seen.refusal().is_some());
+    let served = seen.iter().filter(|seen| seen.refusal().is_none());
+    let wait = |seen: &Observation| {
+        seen.first_token().or((seen.attempt.output_tokens == 0).then_some(seen.took()))
+    };
+    let first = median(served.clone().filter_map(wait))?;
+    let round_trip = refusals.map(|seen| seen.took()).min().unwrap_or_default().min(first);
+    let per_token =
+        median(served.filter(|seen| seen.attempt.output_tokens >= 8).filter_map(|seen| {
+            let visible = seen.attempt.output_tokens.saturating_sub(seen.attempt.reasoning_tokens);
+            Some((seen.took() - seen.first_token()?).scaled(1.0 / visible.max(1) as f64))
+        }));
+    let speed = per_token.filter(|time| !time.is_zero()).map(|time| 1.0 / time.as_secs_f64());
+    let whole_millis = |time: Time| Time::from_millis(time.as_millis_f64().round() as u64);
+    Some(Latency {
+        round_trip: whole_millis(round_trip),
+        first_token: whole_millis(first - round_trip),
+        tokens_per_second: speed.map(|speed| Factor::clamped(speed.round().max(1.0))),
+        ..Latency::NONE
+    })
+}
+
+fn median(times: impl Iterator<Item = Time>) -> Option<Time> {
+    let mut times: Vec<_> = times.collect();
+    times.sort();
+    times.get(times.len() / 2).copied()
 }

@@ -107,11 +107,8 @@ fn profiles(seen: &[Observation]) -> Vec<Profile> {
 fn standard_candidates(deployment: &DeploymentSettings, seen: &[Observation]) -> Vec<Capacity> {
     let mut variants = Vec::new();
     for limiter in profiles(seen) {
-        let plain = StandardSettings {
-            limiter: Some(limiter),
-            rpm: Some(Rpm::clamped(Rpm::MAX)),
-            ..Default::default()
-        };
+        let rpm = Some(Rpm::clamped(Rpm::MAX));
+        let plain = StandardSettings { limiter: Some(limiter), rpm, ..Default::default() };
         let own = plain.rules(&deployment.model);
         for counting in [Counting::Fixed, Counting::Sliding, Counting::Bucket] {
             for window in [10, 1, 60].map(Time::from_secs) {
@@ -128,15 +125,10 @@ fn standard_candidates(deployment: &DeploymentSettings, seen: &[Observation]) ->
             }
         }
     }
-    variants.sort_by_key(|variant| {
-        [
-            variant.token_counting.is_some(),
-            variant.rpm_window.is_some(),
-            variant.charges_cap.is_some(),
-        ]
-        .iter()
-        .filter(|&&changed| changed)
-        .count()
+    variants.sort_by_key(|it| {
+        let changes =
+            [it.token_counting.is_some(), it.rpm_window.is_some(), it.charges_cap.is_some()];
+        changes.map(u8::from).iter().sum::<u8>()
     });
     let phased = variants.into_iter().flat_map(|variant| {
         let (sized, fixed) = with_limits(variant, deployment, seen);

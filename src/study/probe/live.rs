@@ -32,12 +32,10 @@ pub fn addresses(
 ) -> Result<Vec<Option<Address>>, LiveError> {
     let all = instead.is_some() || scenario.live.iter().all(Option::is_none);
     let address = |index: usize| {
-        let chosen = if named.is_empty() {
-            all || scenario.live[index].is_some()
-        } else {
-            named.contains(&index)
-        };
-        chosen.then(|| Address::of(scenario, index, instead)).transpose()
+        let is_usual = named.is_empty() && (all || scenario.live[index].is_some());
+        (is_usual || named.contains(&index))
+            .then(|| Address::of(scenario, index, instead))
+            .transpose()
     };
     (0..scenario.deployments.len()).map(address).collect()
 }

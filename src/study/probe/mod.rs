@@ -4,7 +4,6 @@
 mod experiment;
 mod finding;
 mod fit;
-mod latency;
 pub mod live;
 #[cfg(test)]
 mod tests;

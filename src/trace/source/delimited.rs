@@ -7,7 +7,7 @@ use csv::{ByteRecord, ReaderBuilder, Terminator};
 
 use crate::trace::collect::Collector;
 use crate::trace::columns::{Field, Layout, Mismatch};
-use crate::trace::error::ReadError;
+use crate::trace::error::{ReadError, Result};
 use crate::trace::settings::ColumnNames;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -22,7 +22,7 @@ struct Header {
 }
 
 /// `text` is the whole file, and `head` a copy of its start.
-pub(super) fn read(head: &[u8], mut text: impl Read, to: &mut Collector) -> Result<(), ReadError> {
+pub(super) fn read(head: &[u8], mut text: impl Read, to: &mut Collector) -> Result<()> {
     let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
     let Header { layout, delimiter, line: header_line, length } =
         find_header(head, line_end, &to.settings.columns)?;
@@ -86,7 +86,7 @@ fn is_not_data(row: &ByteRecord, timestamp: &str, layout: &Layout) -> bool {
         || timestamp.trim_matches(['\u{feff}', '"']) == layout.title(Field::Timestamp)
 }
 
-fn find_header(head: &[u8], line_end: u8, mapping: &ColumnNames) -> Result<Header, ReadError> {
+fn find_header(head: &[u8], line_end: u8, mapping: &ColumnNames) -> Result<Header> {
     let mut nearest: Option<(Mismatch, u64)> = None;
     let mut length = 0;
     let lines = head.split_inclusive(|&byte| byte == line_end).take(MOST_LINES_ABOVE_HEADER + 1);
@@ -94,9 +94,7 @@ fn find_header(head: &[u8], line_end: u8, mapping: &ColumnNames) -> Result<Heade
         length += text.len() as u64;
         for delimiter in DELIMITERS {
             let mut names = reader(delimiter, line_end).from_reader(text).into_byte_records();
-            let Some(Ok(names)) = names.next().filter(|_| !is_blank(text)) else {
-                continue;
-            };
+            let Some(Ok(names)) = names.next().filter(|_| !is_blank(text)) else { continue };
             let name = |cell| String::from_utf8_lossy(cell).trim().to_owned();
             match Layout::new(names.iter().map(name).collect(), mapping) {
                 Ok(layout) => return Ok(Header { layout, delimiter, line, length }),

@@ -11,14 +11,14 @@ use serde_json::value::RawValue;
 
 use crate::trace::collect::Collector;
 use crate::trace::columns::Layout;
-use crate::trace::error::ReadError;
+use crate::trace::error::{ReadError, Result};
 
 const LONGEST_LINE: u64 = 1 << 26;
 const MOST_KEYS: usize = 1000;
 /// Deep enough for `response.usage.prompt_tokens_details.cached_tokens`.
 const DEEPEST: usize = 4;
 
-pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<(), ReadError> {
+pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<()> {
     let mut text = BufReader::with_capacity(1 << 16, text);
     let mut objects = Objects::default();
     let mut bytes = Vec::new();
@@ -37,7 +37,7 @@ pub(super) fn read_lines(text: impl Read, to: &mut Collector) -> Result<(), Read
     Ok(())
 }
 
-pub(super) fn read_array(text: &str, to: &mut Collector) -> Result<(), ReadError> {
+pub(super) fn read_array(text: &str, to: &mut Collector) -> Result<()> {
     let list: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
     let mut objects = Objects::default();
     let mut line_of = line_finder(text);
@@ -68,7 +68,7 @@ struct Objects {
 }
 
 impl Objects {
-    fn add(&mut self, object: &str, line: u64, to: &mut Collector) -> Result<(), ReadError> {
+    fn add(&mut self, object: &str, line: u64, to: &mut Collector) -> Result<()> {
         let known = self.keys.len();
         let mut values = vec![None; known];
         self.flatten(object, "", 1, &mut values).map_err(|error| {

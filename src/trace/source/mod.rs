@@ -13,13 +13,14 @@ use throttlelab_core::units::grouped;
 
 use super::collect::Collector;
 use super::error::ReadError;
+use crate::trace::error::Result;
 
 /// The header must lie within this many bytes of the start.
 const HEAD_BYTES: u64 = 1 << 18;
 /// Formats that cannot be read a row at a time are held in memory, up to this size.
 const LARGEST_DOCUMENT: u64 = 1 << 29;
 
-pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), ReadError> {
+pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<()> {
     let mut text = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -46,7 +47,7 @@ pub(super) fn read(path: &Path, collector: &mut Collector) -> Result<(), ReadErr
     }
 }
 
-fn document(text: impl Read) -> Result<String, ReadError> {
+fn document(text: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     if text.take(LARGEST_DOCUMENT + 1).read_to_end(&mut bytes)? as u64 > LARGEST_DOCUMENT {
         return Err(ReadError::invalid(format!(

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::json::{line_finder, malformed};
 use crate::trace::collect::Collector;
 use crate::trace::columns::{Field, Layout};
-use crate::trace::error::{ReadError, quoted};
+use crate::trace::error::{ReadError, Result, quoted};
 use crate::trace::settings::ColumnNames;
 
 #[derive(Deserialize)]
@@ -48,7 +48,7 @@ struct DataPoint<'a> {
     total: Option<&'a RawValue>,
 }
 
-pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), ReadError> {
+pub(super) fn read(text: &str, to: &mut Collector) -> Result<()> {
     let response: MetricsExport = serde_json::from_str(text).map_err(malformed)?;
     let layout = layout(["timestamp", "metric", "total", "deployment"].into_iter())?;
     to.begin(&layout)?;
@@ -62,12 +62,10 @@ pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), ReadError> {
             return Err(ReadError::invalid(format!("{} has no totals; {advice}", quoted(name))));
         }
         for series in &metric.timeseries {
-            let deployment = series
-                .metadatavalues
-                .iter()
-                .flatten()
-                .find(|dimension| dimension.name.value.eq_ignore_ascii_case("ModelDeploymentName"))
-                .map_or("", |dimension| &dimension.value);
+            let mut dimensions = series.metadatavalues.iter().flatten();
+            let named =
+                dimensions.find(|it| it.name.value.eq_ignore_ascii_case("ModelDeploymentName"));
+            let deployment = named.map_or("", |dimension| &dimension.value);
             for point in &series.data {
                 let line = line_of(point.timestamp);
                 let row =
@@ -79,7 +77,7 @@ pub(super) fn read(text: &str, to: &mut Collector) -> Result<(), ReadError> {
     Ok(())
 }
 
-fn layout<'a>(names: impl Iterator<Item = &'a str>) -> Result<Layout, ReadError> {
+fn layout<'a>(names: impl Iterator<Item = &'a str>) -> Result<Layout> {
     Layout::new(names.map(|name| name.trim().to_owned()).collect(), &ColumnNames::default())
         .map_err(|mismatch| ReadError::invalid(mismatch.message))
 }
@@ -92,7 +90,7 @@ pub(super) fn is_table(head: &[u8]) -> bool {
     })
 }
 
-pub(super) fn read_table(text: &str, to: &mut Collector) -> Result<(), ReadError> {
+pub(super) fn read_table(text: &str, to: &mut Collector) -> Result<()> {
     let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let (header, rule) = (lines.next().unwrap_or_default().1, lines.next().unwrap_or_default().1);
     let mut starts = vec![0];

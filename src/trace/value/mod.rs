@@ -7,6 +7,7 @@ use number::Number;
 
 use super::error::{ReadError, quoted};
 use super::settings::{DateOrder, DecimalMark, TimeUnit, TraceSettings};
+use crate::trace::error::Result;
 use crate::trace::rows::Instant;
 
 /// One of two ways of writing, learned from the first value that only one of them can read.
@@ -43,7 +44,7 @@ impl<T: Copy + PartialEq> Convention<T> {
         text: &str,
         place: Place,
         read: impl Fn(T) -> Option<V>,
-    ) -> Result<Option<V>, ReadError> {
+    ) -> Result<Option<V>> {
         let value = read(self.assumed);
         if self.settled {
             return Ok(value);
@@ -101,7 +102,7 @@ impl ValueReader {
     }
 
     /// A whole number of zero or more; `None` for anything else.
-    pub fn count(&mut self, cell: &[u8]) -> Result<Option<u64>, ReadError> {
+    pub fn count(&mut self, cell: &[u8]) -> Result<Option<u64>> {
         if (1..=18).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
             return Ok(Some(cell.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'))));
         }
@@ -112,7 +113,7 @@ impl ValueReader {
         &mut self,
         cell: &[u8],
         column_unit: Option<TimeUnit>,
-    ) -> Result<(Instant, Clock), ReadError> {
+    ) -> Result<(Instant, Clock)> {
         if let Some(instant) = date::standard(cell) {
             return Ok((instant, Clock::Calendar));
         }
@@ -137,7 +138,7 @@ impl ValueReader {
         &mut self,
         text: &str,
         value: impl Fn(Number) -> Option<V>,
-    ) -> Result<Option<V>, ReadError> {
+    ) -> Result<Option<V>> {
         let read = |mark| Number::parse(text, mark).and_then(&value);
         if self.expects_points && !self.decimal.settled {
             return Ok(read(DecimalMark::Point));

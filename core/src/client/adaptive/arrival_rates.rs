@@ -75,15 +75,10 @@ impl ArrivalRates {
         (0..self.tiers.len()).min_by_key(|&index| self.tiers[index].priority.abs_diff(priority))
     }
 
-    pub fn record(
-        &mut self,
-        now: Time,
-        request: &RequestInfo,
-        slack: Time,
-        most_priorities: usize,
-    ) {
+    /// Tracks at most `most` priorities.
+    pub fn record(&mut self, now: Time, request: &RequestInfo, slack: Time, most: usize) {
         let is_new = self.tiers.iter().all(|tier| tier.priority != request.priority);
-        if is_new && self.tiers.len() < most_priorities {
+        if is_new && self.tiers.len() < most {
             self.tiers.push(PriorityRates {
                 priority: request.priority,
                 slack,
@@ -97,11 +92,7 @@ impl ArrivalRates {
         for (span, share) in SPANS.into_iter().enumerate() {
             let (fade, seconds) = (tier.fade(now, share), tier.span_seconds(share));
             for rate in &mut tier.rates[span] {
-                *rate = if rate.prompt < NEGLIGIBLE_RATE {
-                    ChargeEstimate::default()
-                } else {
-                    *rate * fade
-                };
+                *rate = *rate * if rate.prompt < NEGLIGIBLE_RATE { 0.0 } else { fade };
             }
             let rate = &mut tier.rates[span][class_of(request.estimate)];
             *rate = *rate + request.estimate * (1.0 / seconds);
@@ -123,17 +114,11 @@ impl ArrivalRates {
             };
             let (per_second, slack) = if tier.priority < priority {
                 // A better priority is provided for generously, and is not expected to wait.
-                (
-                    PRIORITY_MARGIN
-                        * rates(CLASSES).fold(tier.steady_rate(now).charge(counts_cap), f64::max),
-                    Time::ZERO,
-                )
+                let steady = tier.steady_rate(now).charge(counts_cap);
+                (PRIORITY_MARGIN * rates(CLASSES).fold(steady, f64::max), Time::ZERO)
             } else {
-                (
-                    rates(class_of(request.estimate).saturating_sub(1))
-                        .fold(f64::INFINITY, f64::min),
-                    tier.slack,
-                )
+                let smaller = class_of(request.estimate).saturating_sub(1);
+                (rates(smaller).fold(f64::INFINITY, f64::min), tier.slack)
             };
             competing = CompetingLoad {
                 per_second: competing.per_second + per_second,

@@ -81,11 +81,8 @@ impl LimitEstimate {
             Basis::Remainders | Basis::Header { .. } => return None,
         };
         // With nothing admitted there is nothing to guess from.
-        Some(if admitted < 1.0 {
-            Self::UNKNOWN
-        } else {
-            Self { amount, basis: Basis::Guess { last_refusal: now } }
-        })
+        let basis = Basis::Guess { last_refusal: now };
+        Some(if admitted < 1.0 { Self::UNKNOWN } else { Self { amount, basis } })
     }
 
     /// Lets `seconds` pass over a guess, and returns the factor by which it grew.

@@ -176,14 +176,8 @@ impl Tracker {
         self.totals.sends += 1;
         self.sent.add(self.now, estimate);
         let all_sent = self.sent.ever_added();
-        Checkpoint {
-            at: self.now,
-            estimate,
-            booked,
-            used: self.used,
-            totals: self.totals,
-            all_sent,
-        }
+        let Self { now: at, used, totals, .. } = *self;
+        Checkpoint { at, estimate, booked, used, totals, all_sent }
     }
 
     pub fn refund(&mut self, send: &Checkpoint) {

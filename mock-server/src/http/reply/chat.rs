@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Completion;
-use super::stream::CompletionWriter;
+use super::delivery::CompletionWriter;
 use crate::http::errors::ApiError;
 use crate::wire::{Api, Usage};
 
@@ -71,12 +71,8 @@ impl ChatWriter {
         append!(out, r#""usage":{"prompt_tokens":"#, prompt_tokens, r#","completion_tokens":"#);
         append!(out, output_tokens, r#","total_tokens":"#, usage.total_tokens());
         append!(out, r#","prompt_tokens_details":{"cached_tokens":"#, cached_tokens);
-        append!(
-            out,
-            r#"},"completion_tokens_details":{"reasoning_tokens":"#,
-            reasoning_tokens,
-            "}}"
-        );
+        append!(out, r#"},"completion_tokens_details":{"reasoning_tokens":"#);
+        append!(out, reasoning_tokens, "}}");
     }
 
     /// One chunk for each choice, around what `content` writes.
@@ -107,14 +103,8 @@ impl CompletionWriter for ChatWriter {
         self.head("chat.completion", out);
         for choice in 0..choices {
             let comma = if choice == 0 { "" } else { "," };
-            append!(
-                out,
-                comma,
-                r#"{"index":"#,
-                choice,
-                r#","finish_reason":"#,
-                self.finish_reason()
-            );
+            append!(out, comma, r#"{"index":"#, choice);
+            append!(out, r#","finish_reason":"#, self.finish_reason());
             out.push_str(concat!(r#","logprobs":null,"#, all_safe!(), ","));
             if self.is_chat {
                 out.push_str(r#""message":"#);

@@ -7,7 +7,6 @@ mod chat;
 mod delivery;
 mod embeddings;
 mod responses;
-mod stream;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -15,11 +14,11 @@ use std::time::SystemTime;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use chat::ChatWriter;
+use delivery::{Completion, CompletionWriter, StreamEnd};
 pub use delivery::{DelayedResponse, Delivery};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use responses::ResponsesWriter;
-use stream::{Completion, CompletionWriter, StreamEnd};
 use tokio::time::Instant;
 
 use super::headers;
@@ -31,7 +30,7 @@ use crate::service::{Attempt, Capacity, DeploymentSettings, Outcome, Profile, Re
 use crate::wire::Api;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
-const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream; charset=utf-8");
+const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-delivery; charset=utf-8");
 
 /// What a deployment says about itself, worked out once.
 pub struct DeploymentLabels {
@@ -160,7 +159,7 @@ impl Exchange<'_> {
             None if self.reply.outcome == Outcome::StreamBroken => StreamEnd::Broken,
             None => StreamEnd::Complete,
         };
-        let body = stream::paced(events, ending, self.arrived, self.reply.timing, delivery);
+        let body = delivery::paced(events, ending, self.arrived, self.reply.timing, delivery);
         (body, None)
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Completion;
-use super::stream::CompletionWriter;
+use super::delivery::CompletionWriter;
 use crate::http::errors::ApiError;
 
 pub struct ResponsesWriter {
