@@ -1,7 +1,10 @@
 //! The examples in the README and the manual work as written.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use crate::support::Lab;
 
@@ -25,8 +28,8 @@ fn is_scenario(block: &str) -> bool {
     ["deployments:", "workloads:"].iter().all(|key| block.lines().any(|line| line.starts_with(key)))
 }
 
-/// A page's scenarios become `scenario.yaml` in turn, for the commands that follow them.
-fn run_examples(page: &str) -> usize {
+/// A folder with the files that the examples take a reader to have.
+fn reader_s_folder() -> Lab {
     let lab = Lab::new();
     fs::create_dir(lab.path("scenarios")).unwrap();
     for file in fs::read_dir(Path::new(ROOT).join("scenarios")).unwrap().map(Result::unwrap) {
@@ -36,7 +39,12 @@ fn run_examples(page: &str) -> usize {
         "requests.csv",
         "timestamp,prompt_tokens,output_tokens\n0,900,50\n20,400,80\n60,1200,30\n",
     );
-    let mut examples = 0;
+    lab
+}
+
+/// A page's scenarios become `scenario.yaml` in turn, for the commands that follow them.
+fn run_examples(page: &str) -> usize {
+    let (lab, mut examples) = (reader_s_folder(), 0);
     for (language, block) in blocks(page) {
         if language == "yaml" && is_scenario(block) {
             lab.write("scenario.yaml", block);
@@ -95,4 +103,63 @@ fn every_relative_link_leads_to_a_file() {
             assert!(path.with_file_name(target).exists(), "{}: {target}", path.display());
         }
     }
+}
+
+#[test]
+#[ignore = "needs Python, and makes two whole plans"]
+fn every_command_in_the_readme_works() {
+    let read = |path: &str| fs::read_to_string(Path::new(ROOT).join(path)).unwrap();
+    let (lab, readme) = (reader_s_folder(), read("README.md"));
+    lab.write("app.py", read("tests/sdk/programs/standard_library.py"));
+    lab.write("429.txt", "HTTP/1.1 429\nretry-after: 6\n\nexceeded token rate limit");
+    let commands = blocks(&readme).filter(|(language, _)| ["console", "sh"].contains(language));
+    let lines = commands.flat_map(|(_, block)| block.lines());
+    for line in lines.map(|line| line.split(" #").next().unwrap().trim()) {
+        let arguments =
+            line.strip_prefix("throttlelab ").or(line.strip_prefix("cargo run --release -- "));
+        match arguments.map(|arguments| arguments.replace("-- python ", "-- python3 ")) {
+            Some(server) if server.starts_with("serve") || server.contains("--watch") => {
+                serves(&lab, &server)
+            }
+            Some(arguments) => assert!(!lab.run(&arguments).exits(0).stdout.is_empty(), "{line}"),
+            // These two would build the project again, so the CI scripts run them.
+            None if line == "cargo test" => assert!(read(".ci/run").lines().any(|it| it == line)),
+            None => assert_eq!(line, "cargo install --path ."),
+        }
+    }
+}
+
+fn serves(lab: &Lab, arguments: &str) {
+    let mut command = lab.command(&format!("{arguments} --port 0"));
+    let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
+    let address = output.next().unwrap().unwrap().replace("listening on http://", "");
+    let (mut socket, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    let asked = socket
+        .write_all(b"GET / HTTP/1.0\r\n\r\n")
+        .and_then(|()| socket.read_to_string(&mut reply));
+    server.kill().unwrap();
+    server.wait().unwrap();
+    assert!(asked.is_ok() && reply.starts_with("HTTP/1.0 200"), "{arguments}: {reply}");
+}
+
+#[test]
+fn the_rust_example_compiles_and_passes() -> Result<(), Box<dyn std::error::Error>> {
+    use throttlelab_mock::http::Server;
+    use throttlelab_mock::service::{Capacity, DeploymentSettings, StandardSettings};
+    let run_my_client = |url: &str| assert!(url.starts_with("http://127.0.0.1:"));
+
+    let quota = Capacity::Standard(StandardSettings::new(30_000));
+    let server = Server::new([DeploymentSettings::new("chat", "gpt-4o", quota)]).start()?;
+    run_my_client(&server.url());
+    assert_eq!(server.mock().stats().total.throttled, 0);
+
+    let words = |text: &str| text.split_whitespace().collect::<String>();
+    for page in [include_str!("../../docs/mock.md"), include_str!("../../mock-server/README.md")] {
+        let (_, example) = blocks(page).find(|(language, _)| *language == "rust").unwrap();
+        for part in example.split("\n\n") {
+            assert!(words(include_str!("docs.rs")).contains(&words(part)), "{part}");
+        }
+    }
+    Ok(())
 }

@@ -12,6 +12,7 @@ mod gate;
 mod live;
 mod plan;
 mod plan_estate;
+mod released;
 mod report;
 mod run;
 mod serve;

@@ -76,7 +76,7 @@ pub const MEASURES: [(&str, MeasureOf, Show); 6] = [
     (
         "Cost (illustrative)",
         |measures| measures.cost_usd,
-        |amount| usd((amount * 100.0).round() / 100.0),
+        usd,
     ),
 ];
 

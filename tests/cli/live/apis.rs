@@ -106,3 +106,20 @@ fn compare_runs_each_strategy_on_each_seed_under_one_cap() {
     assert_eq!(lab.written("out").len(), 6);
     assert!(lab.read("out/junit.xml").contains("<failure"));
 }
+
+#[test]
+fn a_prompt_file_is_charged_what_the_mock_charges() {
+    let lab = Lab::with(&in_turn(1, "prompts: prompts.jsonl", "none"));
+    // 20 and 9 characters in two messages, and 48 of tools: 6 + 3 + 13, and the cap of 20.
+    let tools = r#"[{"type":"function","function":{"name":"look"}}]"#;
+    let messages = r#"[{"role":"system","content":"Réponds en français."},
+        {"role":"user","content":[{"type":"text","text":"Bonjour !"}]}]"#;
+    lab.write(
+        "prompts.jsonl",
+        format!(r#"{{"messages":{messages},"tools":{tools}}}"#).replace('\n', ""),
+    );
+    let mock = lab.own_mock().start().unwrap();
+    assert_eq!(lab.run_at(&mock.url(), "").only()["charged_tokens"], 42);
+    // The test request is charged 9 and its cap of 16.
+    assert_eq!(mock.mock().stats().total.charged_tokens, 42 + 25);
+}

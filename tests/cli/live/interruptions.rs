@@ -34,6 +34,17 @@ fn a_killed_run_can_still_be_reported() {
 }
 
 #[test]
+fn a_rebuilt_run_counts_the_replies_that_the_cap_cut() {
+    let lab = Lab::with(&STEADY.replace("output_tokens: 5,", "output_tokens: 5, max_tokens: 3,"));
+    let mock = lab.own_mock().start().unwrap();
+    let mut child = started(&lab, &mock.url(), "");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let report = finish(&mut lab.keyed("report out --json"));
+    assert_eq!(report.json()["strategies"]["only"]["cut"], lab.written("out").len());
+}
+
+#[test]
 fn a_server_restart_costs_only_the_requests_in_between() {
     let lab = Lab::with(STEADY);
     let first = lab.own_mock().start().unwrap();
@@ -41,10 +52,24 @@ fn a_server_restart_costs_only_the_requests_in_between() {
     let address = first.address();
     drop(first);
     wait_until(|| lab.written("out").iter().any(|record| record["status"] != 200));
-    let _second = lab.own_mock().address(address).start().unwrap();
-    wait_until(|| lab.written("out").last().unwrap()["status"] == 200);
+    let second = lab.own_mock().address(address).start().unwrap();
+    let endings = || {
+        let mut records = lab.written("out");
+        records.sort_by_key(|record| record["request"].as_u64());
+        records
+    };
+    wait_until(|| endings().iter().rev().take(5).all(|record| record["status"] == 200));
     child.kill().unwrap();
     child.wait().unwrap();
+
+    let records = endings();
+    let spans: Vec<_> = records.chunk_by(|a, b| a["status"] == b["status"]).collect();
+    let [before, between, since] = spans[..] else { panic!("{spans:?}") };
+    assert_eq!(
+        [&before[0]["ending"], &between[0]["ending"], &since[0]["ending"]],
+        ["served", "unreachable", "served"]
+    );
+    assert!(second.mock().stats().total.served >= since.len() as u64);
 }
 
 #[test]
@@ -53,7 +78,7 @@ fn a_folder_that_cannot_be_written_is_found_before_anything_is_sent() {
     let lab = Lab::with(STEADY);
     std::fs::write(lab.path("out"), "a file, not a folder").unwrap();
     let ran = lab.run_at(&server.url, "");
-    assert!(ran.code > 1 && ran.stderr.contains("out"), "{ran:?}");
+    ran.stops(2, "cannot write to out");
     assert!(server.received().is_empty());
 }
 

@@ -81,7 +81,9 @@ impl Finished {
     /// Of a run that went to its end. A busy machine may have made it late.
     #[track_caller]
     fn only(&self) -> Value {
-        assert!(self.code == 0 || self.stderr.contains("behind schedule"), "{self:?}");
+        let problem = self.json()["problem"].as_str().unwrap_or_default().to_owned();
+        let was_late = problem.starts_with("the generator fell behind schedule");
+        assert_eq!(self.code, if was_late { 3 } else { 0 }, "{self:?}");
         self.json()["strategies"]["only"].clone()
     }
 

@@ -30,7 +30,7 @@ use crate::service::{Attempt, Capacity, DeploymentSettings, Outcome, Profile, Re
 use crate::wire::Api;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
-const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-delivery; charset=utf-8");
+const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream; charset=utf-8");
 
 /// What a deployment says about itself, worked out once.
 pub struct DeploymentLabels {

@@ -92,6 +92,7 @@ impl Got {
     }
 
     fn events(&self) -> Vec<Value> {
+        assert_eq!(self.header("content-type"), Some("text/event-stream; charset=utf-8"));
         let data = self.text.lines().filter_map(|line| line.strip_prefix("data: "));
         data.filter(|&data| data != "[DONE]")
             .map(|data| serde_json::from_str(data).unwrap())
