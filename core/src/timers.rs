@@ -1,4 +1,4 @@
-//! Things to do at given times: the earliest first, and ties in the order they were added.
+//! Ties go in the order that they were added, so that one seed always gives one run.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -1,4 +1,4 @@
-//! What is published about each model, read from the dated file `data/models.json`.
+//! Model facts change often, so they are read from the dated file `data/models.json`.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! Arguments that several commands share.
+//! Arguments that several commands share, so that each means the same everywhere.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `throttlelab audit`.
+//! `throttlelab audit`, for testing the retries that a program really has, not a model of them.
 
 use std::ffi::OsString;
 

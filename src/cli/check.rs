@@ -1,4 +1,4 @@
-//! `throttlelab check`.
+//! `throttlelab check`, for finding mistakes and surprises before anything is run or spent.
 
 use serde_json::json;
 

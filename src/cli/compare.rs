@@ -1,4 +1,4 @@
-//! `throttlelab compare`.
+//! `throttlelab compare`, for choosing a strategy on more than one seed's luck.
 
 use super::args::{BaselineArgs, ScenarioArgs};
 use super::failure::{Failure, Result, Success};

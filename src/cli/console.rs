@@ -1,4 +1,4 @@
-//! Printing. Results go to stdout; progress, warnings and errors go to stderr.
+//! Results go to stdout and all else to stderr, so that `--json` can be piped.
 
 use std::io::{ErrorKind, Write};
 use std::time::Duration;

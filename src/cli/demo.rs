@@ -1,4 +1,4 @@
-//! `throttlelab demo`.
+//! `throttlelab demo`, for showing throttling to someone who has no scenario and no network.
 
 use std::net::{Ipv4Addr, SocketAddr};
 

@@ -1,4 +1,4 @@
-//! `throttlelab explain`.
+//! `throttlelab explain`, for someone who has one 429 in hand and no scenario.
 
 use std::fs::File;
 use std::io;

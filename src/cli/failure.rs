@@ -1,4 +1,4 @@
-//! How a command ends, and the exit code for each way.
+//! CI acts on the exit code alone, so every error is sorted here into one of a few.
 
 use std::process::ExitCode;
 

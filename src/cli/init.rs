@@ -1,4 +1,4 @@
-//! `throttlelab init`.
+//! `throttlelab init`, since a commented example is easier to change than a blank file is to fill.
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};

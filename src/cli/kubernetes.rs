@@ -1,4 +1,4 @@
-//! `throttlelab kubernetes`.
+//! `throttlelab kubernetes`, for live load that is more than one machine can send.
 
 use std::path::PathBuf;
 use std::time::Duration;

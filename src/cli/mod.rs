@@ -1,4 +1,4 @@
-//! The command line: arguments, progress, printing and exit codes.
+//! All that depends on a terminal or a process is here, so that the layers below return data.
 
 mod args;
 mod audit;

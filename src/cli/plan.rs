@@ -1,4 +1,4 @@
-//! `throttlelab plan`.
+//! `throttlelab plan`. Its flags become a scenario, so that a first answer needs no file.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `throttlelab probe`.
+//! `throttlelab probe`, since a plan holds only if its limiter is the one that Azure really uses.
 
 use std::path::PathBuf;
 

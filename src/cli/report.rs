@@ -1,4 +1,4 @@
-//! `throttlelab report`.
+//! `throttlelab report`, so that another format or a merge of shards needs no second run.
 
 use std::path::{Path, PathBuf};
 

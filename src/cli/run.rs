@@ -1,4 +1,4 @@
-//! `throttlelab run`.
+//! `throttlelab run`, for looking closely at one seed, simulated or live.
 
 use super::args::{BaselineArgs, ScenarioArgs};
 use super::failure::{Result, Success};

@@ -1,4 +1,4 @@
-//! `throttlelab serve`.
+//! `throttlelab serve`, so that a program in any language can be throttled without Azure.
 
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;

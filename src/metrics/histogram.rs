@@ -1,4 +1,4 @@
-//! HDR histograms of time.
+//! HDR histograms of time, since they merge exactly where percentiles do not.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

@@ -1,4 +1,4 @@
-//! Turns a run's events into [`Metrics`].
+//! Counts events as they happen, so that a run's memory does not grow with its requests.
 
 use indexmap::IndexMap;
 use throttlelab_core::units::Time;

@@ -1,4 +1,4 @@
-//! The counts and histograms of one workload or deployment.
+//! Only what adds up exactly is kept here, so that workloads, seeds and shards can be joined.
 
 use serde::{Deserialize, Serialize};
 use throttlelab_core::units::Time;

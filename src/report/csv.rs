@@ -1,4 +1,4 @@
-//! CSV that is safe to open in a spreadsheet.
+//! A user's name can look like a formula, so CSV is written safe to open in a spreadsheet.
 
 use super::text::printable;
 

@@ -1,4 +1,4 @@
-//! The cause of a pasted refusal, and what to do about it.
+//! A 429 has several causes with opposite remedies, so each is named with its own.
 
 use serde_json::{Value, json};
 use throttlelab_core::units::grouped;

@@ -1,4 +1,4 @@
-//! Numbers as people read them. A figure with no samples is a dash.
+//! Every format writes numbers through here, so that one figure never reads two ways.
 
 use throttlelab_core::units::Time;
 pub use throttlelab_core::units::grouped;

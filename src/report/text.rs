@@ -1,4 +1,4 @@
-//! Small pieces of English, and users' names made safe to stand in it.
+//! Small pieces of English. A user's or a server's text passes through here, so that it stays text.
 
 use throttlelab_core::units::grouped;
 

@@ -1,4 +1,4 @@
-//! What may surprise in a valid scenario, each with its remedy.
+//! Each warning has its remedy, since the scenario is valid and its writer may see nothing wrong.
 
 use throttlelab_core::wire::Cause;
 

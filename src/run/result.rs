@@ -1,4 +1,4 @@
-//! What `run` found: each strategy's metrics, and whether they meet the targets.
+//! What `run` found, kept whole so that its report can be made again without a run.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};

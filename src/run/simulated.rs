@@ -1,4 +1,4 @@
-//! Virtual time: the engine calls the service directly, and the clock jumps from event to event.
+//! Virtual time: the clock jumps from event to event, so that a day of load takes seconds.
 
 use std::fs::File;
 use std::io;

@@ -1,4 +1,4 @@
-//! The `audit:` block.
+//! The `audit:` block. One file may serve a run too, so its targets are shared out between them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

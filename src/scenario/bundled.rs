@@ -1,4 +1,5 @@
-//! The scenarios in `scenarios/`, built into the binary.
+//! The scenarios in `scenarios/` are built in, so that `demo` and `init` work from the binary
+//! alone.
 
 use throttlelab_core::problem::unknown;
 

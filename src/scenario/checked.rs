@@ -1,4 +1,4 @@
-//! A scenario whose names all refer to something, as every command takes it.
+//! A scenario whose names all refer to something, so that no later layer has to check them.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Targets such as `on_time >= 99%` and `throttled <= 0.1 * sdk.throttled`.
+//! Targets such as `on_time >= 99%`, which gate CI and tell `plan` what is enough.
 
 use serde::{Deserialize, Serialize};
 use throttlelab_core::problem::unknown;

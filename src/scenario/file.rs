@@ -1,4 +1,4 @@
-//! The top of a scenario file and its `plan:` block, as written.
+//! The top of a scenario file, as written. Its comments become the schema that editors show.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;

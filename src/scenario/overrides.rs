@@ -1,4 +1,4 @@
-//! `--set path=value`.
+//! `--set path=value`, which changes the document before validation so that the same checks apply.
 
 use std::str::FromStr;
 

@@ -1,4 +1,4 @@
-//! From the file as written to a [`Scenario`] whose names all refer to something.
+//! The checks that need more than one block of the file, such as names and total limits.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Token counts, fixed or drawn from a distribution.
+//! Real prompts vary widely and the largest fill a limit, so a size can be a distribution.
 
 use schemars::JsonSchema;
 use serde::de::Error;

@@ -1,4 +1,4 @@
-//! A scenario's text with its overrides, and errors that point into it.
+//! Keeps a scenario's text, so that an error can show its line in the writer's own terms.
 
 use std::fs::File;
 use std::io::Read;

@@ -1,4 +1,4 @@
-//! The shapes that load can take over time.
+//! The shapes that load takes over time, since bursts and not averages are what gets throttled.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! A workload: when its requests arrive and what they look like.
+//! A workload as written. A setting that would do nothing is refused, since it would mislead.
 
 use std::path::{Path, PathBuf};
 

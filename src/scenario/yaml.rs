@@ -1,4 +1,4 @@
-//! The only module that knows the YAML library.
+//! The only module that knows the YAML library, whose major version changes often.
 
 use std::fmt;
 use std::ops::Range;

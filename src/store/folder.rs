@@ -1,4 +1,4 @@
-//! An output folder that gets all of its files or none.
+//! An output folder gets all of its files or none, so that half a result is never taken for one.
 
 use std::fs::File;
 use std::io::Write;

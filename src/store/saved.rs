@@ -1,4 +1,4 @@
-//! `results.json`: any command's results, under a format version and a kind.
+//! Saved results carry a format and a kind, so that every later release can open them.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -1,4 +1,4 @@
-//! An earlier run's summary, to tell a regression by.
+//! Holds a run to an earlier summary, so that CI catches a regression that no target names.
 
 use std::path::Path;
 

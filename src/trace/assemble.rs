@@ -1,4 +1,4 @@
-//! From collected rows to a recording: in order, from time zero, and checked as a whole.
+//! Some faults of an export, such as cut-off or rounded times, show only in the whole of it.
 
 use std::ops::Range;
 

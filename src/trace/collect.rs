@@ -1,4 +1,4 @@
-//! Gathers the rows of every file of a trace.
+//! Every format hands its rows to one collector, so that they are all checked alike.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};

@@ -1,4 +1,4 @@
-//! A recording as a lazy stream of requests.
+//! Plays a recording lazily, so that a larger volume or many runs take no more memory.
 
 use std::iter::Peekable;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! What a trace holds in memory.
+//! A trace may have fifty million rows, so each is held in as few bytes as it can be.
 
 use throttlelab_core::random::Seed;
 use throttlelab_core::units::Time;

@@ -1,4 +1,4 @@
-//! The `trace:` block of a workload.
+//! The `trace:` block, which settles what a file alone leaves open.
 
 use std::path::PathBuf;
 

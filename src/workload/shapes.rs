@@ -1,4 +1,4 @@
-//! The size of each request.
+//! Draws each request's size from its own generator, so that every strategy meets the same ones.
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;

@@ -1,4 +1,4 @@
-//! Takes each request from its arrival to its one ending, through queues, attempts and retries.
+//! Owns every open request, so that each ends exactly once however it is queued and retried.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,4 @@
-//! Limits that a client sets itself: concurrency, AIMD and pacing.
+//! Concurrency, AIMD and pacing: the limits that real clients set with no word from the server.
 
 use super::ChargeEstimate;
 use crate::policy::QueueSettings;

@@ -1,4 +1,4 @@
-//! One line of waiting requests, with the limits on it and the deployments behind it.
+//! Requests wait here and not in a retry loop, so that scarce quota goes to them in a chosen order.
 
 use std::collections::BTreeMap;
 

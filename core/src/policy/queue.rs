@@ -1,4 +1,4 @@
-//! What holds a request back before it is sent, and in what order requests wait.
+//! A queue as users write it. Each limit is optional, so that a preset can supply the rest.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

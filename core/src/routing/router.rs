@@ -1,4 +1,4 @@
-//! Picks a pool's member for each attempt, from its priority, weight, breaker and last reply.
+//! Picks a pool's member from what its replies showed, since that is all a real gateway knows.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! What crosses the wire between a client and Azure, as typed values.
+//! What crosses the wire, as typed values, so that virtual time needs no HTTP to say the same.
 
 mod cause;
 pub mod charge;

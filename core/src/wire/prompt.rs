@@ -1,4 +1,4 @@
-//! The text of a request, in every shape that the four APIs accept.
+//! A limiter counts a prompt's text, which the four APIs accept in many shapes.
 
 use std::borrow::Cow;
 use std::fmt;

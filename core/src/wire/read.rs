@@ -1,4 +1,4 @@
-//! Reads rate-limit headers as real responses write them.
+//! Real responses write rate-limit headers in several spellings and units, and this reads them all.
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;

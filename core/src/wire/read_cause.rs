@@ -1,4 +1,4 @@
-//! Names the cause of a refusal from its status, headers, code and wording.
+//! No one field names the cause of a refusal, so status, headers and wording are weighed together.
 
 use super::read::{Headers, milliseconds, seconds};
 use super::{Allowance, Cause, RateHeaders, header};

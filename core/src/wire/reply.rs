@@ -1,4 +1,4 @@
-//! Reads the body of an HTTP 200, whole or streamed, in any of the four APIs.
+//! An HTTP 200 can still fail or be refused, so its body is read to the end, in any of the APIs.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

@@ -1,4 +1,4 @@
-//! A bounded decoder of server-sent events that does no I/O.
+//! Decodes server-sent events within a size limit, so that a broken server cannot fill memory.
 
 /// The longest event. A Responses stream ends with one that repeats the whole reply.
 pub const LONGEST_EVENT: usize = 16 << 20;

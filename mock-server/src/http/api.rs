@@ -1,4 +1,4 @@
-//! A model call, from its bytes to the service and on to a reply.
+//! Turns a model call into an attempt, so that HTTP meets the same service as virtual time does.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,4 +1,4 @@
-//! Prompt caching. Only hashes are kept, in a table of fixed size.
+//! Cached tokens lower the PTU charge and the bill, so the mock caches too. It keeps only hashes.
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 

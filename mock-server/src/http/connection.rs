@@ -1,4 +1,4 @@
-//! Sockets: accepting, reading a request within limits, and handing it on.
+//! Reads requests within limits of size and time, so that no client can exhaust the server.
 
 use std::convert::Infallible;
 use std::pin::pin;

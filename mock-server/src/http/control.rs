@@ -1,4 +1,4 @@
-//! Every route but the model calls.
+//! The routes by which a test or the live page watches, resets and breaks the service.
 
 use axum::extract::{Path, Query, State};
 use axum::response::{Html, IntoResponse};

@@ -1,4 +1,5 @@
-//! Errors in Azure's own words, from its documentation and from public recordings.
+//! Programs match on an error's words, so these are Azure's own, from its pages and from
+//! recordings.
 
 use std::borrow::Cow;
 

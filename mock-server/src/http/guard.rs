@@ -1,4 +1,4 @@
-//! Who may use the control routes.
+//! Any web page can reach loopback, so the control routes check who is asking.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;

@@ -1,4 +1,4 @@
-//! The service on a real clock, shared between connections.
+//! The service takes `now` and is not shared, so this gives it a real clock and a lock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

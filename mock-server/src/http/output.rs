@@ -1,4 +1,4 @@
-//! What the mock's model writes: filler, or JSON that fits the schema it was given.
+//! Programs parse what a model writes, so it is filler only where no schema was given.
 
 use std::ops::Range;
 

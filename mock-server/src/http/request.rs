@@ -1,4 +1,4 @@
-//! A model call's body and headers, checked and reduced to an [`Attempt`] and the shape of a reply.
+//! Checks a call as Azure would, so that a program's mistakes show here as they would there.
 
 use http::{HeaderMap, HeaderName};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! Azure's two forms of URL, and its ways of sending a key.
+//! SDKs differ in their form of URL and their way of sending a key, and each must work unchanged.
 
 use http::header::AUTHORIZATION;
 use http::request::Parts;

@@ -1,4 +1,4 @@
-//! Starting and stopping.
+//! Runs on threads of its own, so that any test can start a server and drop it.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;

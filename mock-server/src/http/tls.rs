@@ -1,4 +1,5 @@
-//! A certificate made at start. Its key stays in memory and it cannot sign others.
+//! Some SDKs send keys only over HTTPS. The certificate's key stays in memory and cannot sign
+//! others.
 
 use std::error::Error;
 use std::net::IpAddr;

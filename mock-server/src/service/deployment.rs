@@ -1,4 +1,4 @@
-//! One deployment: its limiter, its latency and its faults.
+//! Joins a limiter, latency and faults, since the order in which they act decides the charge.
 
 use rand::RngExt;
 

@@ -1,4 +1,4 @@
-//! What goes into the service and what comes out.
+//! An attempt and its reply as plain numbers, so that millions can be simulated without text.
 
 use crate::units::Time;
 use crate::wire::{Cause, Outcome, RateHeaders, Usage};

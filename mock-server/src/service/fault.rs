@@ -1,4 +1,4 @@
-//! Things that go wrong on a deployment for a span of time.
+//! Retries are only as good as they are in an incident, so a scenario can schedule one.
 
 use rand::RngExt;
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! An API Management gateway in front of a pool of deployments.
+//! An API Management gateway, whose own retries and breakers change what a client sees.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

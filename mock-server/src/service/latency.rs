@@ -1,4 +1,4 @@
-//! How long a reply takes.
+//! How long a reply takes, which decides deadlines and how long PTU holds a charge.
 
 use rand_distr::{Distribution, StandardNormal};
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! The settings of a Standard deployment, and the four presets of its rules.
+//! Documentation and recordings disagree on the Standard limiter, so each account is a preset.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

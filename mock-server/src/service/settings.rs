@@ -1,4 +1,4 @@
-//! What a service is built from.
+//! What a service is built from, apart from any file format, so that a Rust test can write it.
 
 use super::{
     Attempt, Charge, Counting, Fault, GatewaySettings, Latency, ProvisionedRules,

@@ -1,4 +1,4 @@
-//! The flags of every command that can send to a real deployment.
+//! The flags that bound a live command, shared so that no command lacks one.
 
 use jiff::Timestamp;
 use throttlelab_core::units::{Factor, Time};

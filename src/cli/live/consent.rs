@@ -1,4 +1,4 @@
-//! Shows what is about to leave the machine, and asks.
+//! Live load costs money and can harm real users, so it is shown and agreed to first.
 
 use std::io::{BufRead, IsTerminal};
 

@@ -1,4 +1,4 @@
-//! What `--live` adds to a command.
+//! Every `--live` run passes through here, so that none skips consent or the test request.
 
 mod args;
 pub mod consent;

@@ -1,4 +1,4 @@
-//! The report of `audit`.
+//! The report of `audit`, which shows the program's own attempts as the evidence for each finding.
 
 mod words;
 

@@ -1,4 +1,4 @@
-//! What an audit can find, each with its fix.
+//! Each fault has its fix beside it, so that a failed build says what to change.
 
 use crate::report::text::only_if;
 use crate::study::audit::{Audit, AuditProblem, FaultEvidence, RetryFault};

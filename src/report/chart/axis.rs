@@ -1,4 +1,4 @@
-//! Axes with round ticks.
+//! Ticks fall on numbers that people count in, which for time are the clock's and not tens.
 
 use throttlelab_core::units::Time;
 

@@ -1,4 +1,4 @@
-//! Horizontal bars.
+//! Bars lie horizontally, so that a user's long names can be read.
 
 use plotters::style::text_anchor::HPos;
 use unicode_width::UnicodeWidthStr;

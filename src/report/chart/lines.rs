@@ -1,4 +1,4 @@
-//! Lines, stacks and columns over a shared horizontal axis.
+//! Lines, stacks and columns share one axis, so that load can be seen against its limit.
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
-//! Charts, described as data and drawn as SVG with plotters.
+//! Charts are SVG drawn here, so that a report needs no script or network to show them.
+
 use canvas::{CHARACTER, Drawing, Point, WIDTH};
 use plotters::style::text_anchor::HPos;
 use unicode_width::UnicodeWidthStr;

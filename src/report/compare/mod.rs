@@ -1,4 +1,4 @@
-//! The report of `compare`.
+//! The report of `compare`, which must say what to ship, how surely, and at whose expense.
 
 pub(super) mod charts;
 

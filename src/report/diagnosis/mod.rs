@@ -1,4 +1,4 @@
-//! The verdict of a run or a comparison, in words.
+//! Words a diagnosis once, so that a run and a comparison explain themselves alike.
 
 mod advice;
 mod findings;

@@ -1,4 +1,4 @@
-//! The report of `plan`.
+//! The report of `plan`, which shows a buyer what the size depends on as well as the size.
 
 mod reasons;
 mod verdict;

@@ -1,4 +1,4 @@
-//! The first page of a plan's report.
+//! A plan's first page, which must be enough for whoever approves the purchase.
 
 use serde_json::json;
 use throttlelab_mock::catalog::HOURS_PER_MONTH;

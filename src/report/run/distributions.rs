@@ -1,4 +1,4 @@
-//! Histograms, and latency by percentile.
+//! Histograms and percentiles, since a mean hides the tail that retries make.
 
 use super::tables;
 use super::view::View;

@@ -1,4 +1,4 @@
-//! Charts of a run as it went.
+//! Charts of a run as it went, since totals do not show when a limit was reached.
 
 use throttlelab_core::units::Time;
 use throttlelab_core::wire::Cause;

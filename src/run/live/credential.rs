@@ -1,4 +1,4 @@
-//! The headers that sign a deployment's requests.
+//! Keys are read here alone, and marked as secret at once, so that no output can show them.
 
 use std::str::FromStr;
 

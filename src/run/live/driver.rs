@@ -1,4 +1,4 @@
-//! One strategy's run in real time.
+//! Drives the engine by the real clock, and sends on schedule however slowly replies come.
 
 use std::collections::VecDeque;
 use std::fs::File;

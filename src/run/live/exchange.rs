@@ -1,4 +1,4 @@
-//! One attempt over HTTP, from the send to the end of the reply.
+//! One attempt over HTTP. Every way that it can end becomes an outcome, so that none is lost.
 
 use std::pin::pin;
 use std::time::{Duration, Instant};

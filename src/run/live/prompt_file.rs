@@ -1,4 +1,4 @@
-//! The user's own prompts, from a JSON Lines file. No error repeats a prompt's text.
+//! The user's own prompts, for results that filler cannot give. No error repeats their text.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};

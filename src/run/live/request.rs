@@ -1,4 +1,4 @@
-//! Builds a request's body at the moment it is sent.
+//! Builds a body at the moment it is sent, so that waiting requests hold no prompt in memory.
 
 use std::io::Write;
 use std::sync::Arc;

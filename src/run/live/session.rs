@@ -1,4 +1,4 @@
-//! The connections and safeguards that all of a command's runs share.
+//! All of a command's runs share connections and safeguards, so that a cap holds over them all.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};

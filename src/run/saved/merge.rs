@@ -1,4 +1,4 @@
-//! Saved live runs: recovering one that was killed, and merging shards.
+//! Shards and killed runs leave parts of a result, which must be checked to be of one run.
 
 use std::path::{Path, PathBuf};
 

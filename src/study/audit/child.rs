@@ -1,4 +1,4 @@
-//! The program under audit: its environment, and stopping it.
+//! Starts the audited program so that it can reach only the mock, and leaves nothing running.
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! What is wrong with a program's retries.
+//! A program's retry code cannot be seen, so its faults are inferred from when it sends.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Watches the mock server, and plays the scripted refusals.
+//! Watches the mock and plays the scripted refusals, so that a retry is tested on every request.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 

@@ -1,4 +1,4 @@
-//! An audit's figures and verdict.
+//! An audit's verdict. A run that tested no retry must not pass.
 
 use serde::{Deserialize, Serialize};
 use throttlelab_core::units::Time;

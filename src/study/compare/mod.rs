@@ -1,4 +1,4 @@
-//! Strategies on the same seeds, with paired intervals.
+//! Every strategy meets the same seeds, so that a paired difference cancels the luck of each.
 
 pub mod ranking;
 mod result;

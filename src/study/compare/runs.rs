@@ -1,4 +1,4 @@
-//! One strategy's runs over several seeds.
+//! Keeps each seed's figures beside the pooled ones, since intervals need them apart.
 
 use super::result::mean_interval;
 use super::{Interval, Measures};

@@ -1,4 +1,4 @@
-//! `--sweep path=a,b,c`.
+//! `--sweep path=a,b,c`, since the best strategy at one quota may not be the best at another.
 
 use std::str::FromStr;
 

@@ -1,4 +1,4 @@
-//! What happened in a run, each with the figures that show it.
+//! What happened in a run, each with its figures, so that a reader or a script can check it.
 
 use serde::Serialize;
 use throttlelab_core::units::Time;

@@ -1,4 +1,4 @@
-//! Finds a status, rate-limit headers and an error's wording in whatever was pasted.
+//! People paste curl's output, exceptions or logs, so the reply is looked for in any text.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 

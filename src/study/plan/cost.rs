@@ -1,4 +1,4 @@
-//! Standard, PTU and PTU with spillover, side by side by monthly cost.
+//! Standard, PTU and spillover are billed in different ways, so each is sized and priced a month.
 
 use throttlelab_core::random::Seed;
 use throttlelab_mock::catalog::{Catalog, HOURS_PER_MONTH, Model};

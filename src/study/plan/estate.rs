@@ -1,4 +1,4 @@
-//! Quotas that deployments share, and TPM that can move between them.
+//! Deployments share quotas, so a size must fit what is left, and moving TPM may be enough.
 
 use throttlelab_core::problem::Problem;
 use throttlelab_mock::service::{Capacity, DeploymentSettings};

@@ -1,4 +1,4 @@
-//! The reverse question: how much load a fixed size carries.
+//! How much load a fixed size carries, since a buyer must know when it will be outgrown.
 
 use throttlelab_core::units::Count;
 

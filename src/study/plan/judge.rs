@@ -1,4 +1,4 @@
-//! Decides whether one trial passes on one rung.
+//! Decides whether one trial passes on one rung, so that the search needs to know nothing of load.
 
 use std::collections::HashMap;
 

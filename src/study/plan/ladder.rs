@@ -1,4 +1,4 @@
-//! The sizes that can be bought, numbered from the smallest.
+//! Numbers the sizes that can be bought, so that one search serves TPM, PTU and pools.
 
 use throttlelab_mock::service::{
     Capacity, DeploymentSettings, ProvisionedSettings, Ptu, Rpm, Rules, StandardSettings, Tpm,

@@ -1,4 +1,4 @@
-//! What a plan rests on, and why a size fails or none can be found.
+//! What a plan rests on and why a size fails, as data, so that scripts can act on it.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! How the answer moves with the size, and with what is not known about Azure or the load.
+//! Some of Azure and of the load is not known, so the buyer is shown how far each moves the answer.
 
 use rayon::prelude::*;
 use throttlelab_core::units::Time;

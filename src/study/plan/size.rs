@@ -1,4 +1,4 @@
-//! An amount of capacity, whichever way it is bought.
+//! One type for TPM, PTU and both, so that ways of buying can be listed together.
 
 use std::fmt;
 

@@ -1,4 +1,5 @@
-//! The load as it runs when nothing holds it back.
+//! Runs the load with nothing holding it back, since the first guess and the costs need its
+//! averages.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! A scenario's expectations as a plan holds them: for each workload, and over repeated load.
+//! A plan holds targets for each workload and over repeats, so that no failure hides in a total.
 
 use super::spans::Detail;
 use super::subject::in_use;

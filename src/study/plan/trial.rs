@@ -1,4 +1,4 @@
-//! One simulated run of a schedule, judged against the targets.
+//! One simulated run of a plan. It stops once a target is lost, since a search makes hundreds.
 
 use throttlelab_core::units::Time;
 

@@ -1,4 +1,4 @@
-//! What a probe sends, and when.
+//! The fewest requests that tell limiters apart, since each costs money and some cause 429s.
 
 use throttlelab_core::units::Time;
 use throttlelab_core::wire::Api;

@@ -1,4 +1,4 @@
-//! What a probe found, and what it could not tell.
+//! What a probe found, and what it could not tell, so that a guess is never taken for a fact.
 
 use serde::Serialize;
 use throttlelab_core::units::{Factor, Time};

@@ -1,4 +1,4 @@
-//! CSV, with any usual delimiter and anything above the header.
+//! CSV as portals and spreadsheets save it, with any usual delimiter and text above the header.
 
 use std::io;
 use std::io::Read;

@@ -1,4 +1,4 @@
-//! File formats. Each hands its rows, as text, to the [`Collector`].
+//! Tells a file's format from its content, since an export's name often does not.
 
 mod delimited;
 mod json;

@@ -1,4 +1,4 @@
-//! What `az monitor metrics list` prints: JSON by default, or a table.
+//! What `az monitor metrics list` prints, since totals are all the history that many users have.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;

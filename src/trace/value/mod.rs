@@ -1,4 +1,4 @@
-//! A cell's text to its value, under the conventions of whoever saved the file.
+//! `1,234` and `03/04` read two ways, so the convention is learned from the file and never guessed.
 
 mod date;
 mod number;

@@ -1,4 +1,4 @@
-//! One deployment as a client knows it: its limits, and the pause after a refusal.
+//! Joins what is known of a deployment's limits, since a request must fit them all at once.
 
 use slab::Slab;
 

@@ -1,4 +1,4 @@
-//! Embeddings: unit vectors that depend on the input alone and mean nothing.
+//! Programs store and compare vectors, so these are of unit length and the same for one input.
 
 use std::convert::Infallible;
 use std::iter::once;

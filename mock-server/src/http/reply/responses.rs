@@ -1,4 +1,4 @@
-//! The Responses API.
+//! The Responses API, whose SDKs need each event of a stream, in order.
 
 use serde_json::{Value, json};
 
