@@ -40,6 +40,7 @@ impl<T: Copy + Default + Add<Output = T> + Sub<Output = T>> SlidingSum<T> {
     }
 
     /// Drops what is a whole period old, and says whether there was any.
+    #[inline]
     pub fn advance(&mut self, now: Time) -> bool {
         let before = self.entries.len();
         while let Some(&(_, total)) =
@@ -51,6 +52,7 @@ impl<T: Copy + Default + Add<Output = T> + Sub<Output = T>> SlidingSum<T> {
         self.entries.len() < before
     }
 
+    #[inline]
     pub fn add(&mut self, now: Time, amount: T) {
         self.added = self.added + amount;
         let crowded = self.entries.len() >= EXACT_ENTRIES;

@@ -89,6 +89,10 @@ impl Router {
 
     /// Chooses among the members that are `usable` and whose breaker is closed.
     pub fn pick(&mut self, now: Time, usable: impl Fn(usize) -> bool) -> Option<usize> {
+        // Most pools are one deployment, which needs no ranking.
+        if let [MemberState { breaker: None, .. }] = self.members[..] {
+            return usable(0).then_some(0);
+        }
         let rank_if_available = |index: usize, state: &MemberState| {
             (!state.is_open(now) && usable(index)).then(|| match self.pick {
                 Pick::Priority => state.member.priority as f64,
