@@ -20,10 +20,13 @@ pub fn quoted(name: &str) -> String {
 /// One line of at most `most` characters, with control characters shown and not obeyed.
 pub fn clipped(text: &str, most: usize) -> String {
     let line = printable(text).replace('\n', " ");
-    if line.chars().count() <= most {
+    let length = line.chars().count();
+    if length <= most {
         return line;
     }
-    line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    // Long names often differ only at their ends.
+    let (start, end) = (most * 2 / 3, most.saturating_sub(1 + most * 2 / 3));
+    line.chars().take(start).chain(['…']).chain(line.chars().skip(length - end)).collect()
 }
 
 /// `1 request`, `1,200 requests`.

@@ -118,3 +118,15 @@ fn waiting_for_ptu_costs_latency_and_spilling_costs_money() {
     assert!(spill["cost_usd"].as_f64() > wait["cost_usd"].as_f64());
     assert!(spill["latency_ms"]["p99"].as_f64() < wait["latency_ms"]["p99"].as_f64());
 }
+
+#[test]
+fn a_sweep_says_which_point_leads_and_fits_a_narrow_terminal() {
+    let stem = "a-long-name-".repeat(7);
+    let lab = busy(&format!("{stem}A: none, {stem}B: openai-python"));
+    let sweep = "compare scenario.yaml --seeds 2 --sweep deployments.main.standard.tpm=20K,1M";
+    let shown = Finished::of(lab.command(sweep).env("COLUMNS", "60")).exits(0).stdout;
+    assert!(shown.contains("At deployments.main.standard.tpm=20K: "), "{shown}");
+    let tables = shown.split_once("On time, by tpm").unwrap().1;
+    assert!(tables.contains("name-A") && tables.contains("name-B") && tables.contains("Winner"));
+    assert!(tables.lines().all(|line| line.chars().count() <= 60), "{tables}");
+}

@@ -212,3 +212,12 @@ fn demo_runs_a_bundled_scenario_by_name() {
     assert_eq!(lab.run("demo burst-window --json").exits(0).json()["name"], "burst-window");
     assert_says(&lab.run("demo burst-windw").exits(2).stderr, &["burst-window"], &[]);
 }
+
+#[test]
+fn a_gateway_that_limits_its_clients_is_not_told_to_raise_a_quota() {
+    let gateway = "--set 'deployments.front={gateway: {pool: [main], consumer_tpm: 2000}}'";
+    let flags = format!(
+        "{gateway} --set workloads.calls.deployment=front --set workloads.calls.prompt_tokens=900"
+    );
+    assert_says(&verdict("request-window", &flags), &["Raise consumer"], &["Raise the quota"]);
+}

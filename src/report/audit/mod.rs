@@ -102,6 +102,7 @@ impl Report for Audit {
         let throttled = format!("of which {} throttled", grouped(figures.throttled));
         let amplification = or_dash(figures.amplification, |each| format!("{each:.2}"));
         let at_most = format!("on average, and {} at most", grouped(figures.max_attempts));
+        let unproven = self.tests().into_iter().take(1).filter(|conclusive| !conclusive.passed);
         Document {
             title: self.scenario.clone(),
             basis: format!("Audit of {} against the mock server", quoted(&self.program)),
@@ -114,7 +115,10 @@ impl Report for Audit {
             ],
             key_charts: timelines(&self.samples).into_iter().collect(),
             sections: vec![
-                checks::section("Program", self.checks.iter().map(TestResult::from).collect()),
+                checks::section(
+                    "Program",
+                    unproven.chain(self.checks.iter().map(TestResult::from)).collect(),
+                ),
                 attempts_of(self.samples.first().map_or(&[], Vec::as_slice)),
             ],
         }

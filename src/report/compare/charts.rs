@@ -45,12 +45,11 @@ pub fn on_time_bars(id: &str, variant: &Variant, view: &View) -> Option<Chart> {
 pub fn sweep_chart(comparison: &Comparison) -> Option<Chart> {
     let points: Vec<&Variant> = comparison.points().map(|point| &point[0]).collect();
     let first = points.first().filter(|_| points.len() > 1)?;
-    let paths =
-        first.settings.iter().filter_map(|setting| setting.split('=').next()?.rsplit('.').next());
-    let label = clipped(&paths.collect::<Vec<_>>().join(", "), 50);
     let shown = || points.iter().step_by(points.len().div_ceil(100));
-    let x =
-        Slots::named(&label, shown().map(|point| clipped(&values(point).join(", "), 24)).collect());
+    let x = Slots::named(
+        &swept(first),
+        shown().map(|point| clipped(&values(point).join(", "), 24)).collect(),
+    );
     let series = first.strategies.keys().take(MOST_STRATEGIES).enumerate().map(|(index, name)| {
         let shares = shown().map(|point| mean(point.strategies.get(name)?.intervals.on_time));
         Series::new(name, Ink::strategy(index), Style::Line, shares)
@@ -85,6 +84,12 @@ pub fn with_margin(interval: Option<Interval>, show: Show) -> String {
 
 pub fn mean(interval: Option<Interval>) -> Option<f64> {
     interval.map(|interval| interval.mean)
+}
+
+/// The last key of each swept setting.
+pub fn swept(variant: &Variant) -> String {
+    let keys = variant.settings.iter().filter_map(|it| it.split('=').next()?.rsplit('.').next());
+    clipped(&keys.collect::<Vec<_>>().join(", "), 50)
 }
 
 pub fn values(variant: &Variant) -> Vec<&str> {

@@ -2,7 +2,10 @@
 
 pub(super) mod charts;
 
-use charts::{MEASURES, bars, mean, on_time_bars, short_label, sweep_chart, under, with_margin};
+use charts::{
+    MEASURES, MeasureOf, Show, bars, mean, on_time_bars, short_label, sweep_chart, swept, under,
+    with_margin,
+};
 use serde_json::{Value, json};
 use throttlelab_core::units::grouped;
 
@@ -14,7 +17,7 @@ use super::numbers::{compact, or_dash, percent};
 use super::run::totals;
 use super::run::view::{MOST_STRATEGIES, View};
 use super::setup::deadline;
-use super::text::{counted, label, only_if, quoted};
+use super::text::{counted, label, quoted};
 use super::{Report, checks, diagnosis, run, setup};
 use crate::metrics::{Mean, Summary};
 use crate::store::ResultKind;
@@ -124,27 +127,11 @@ fn strategies(comparison: &Comparison, first: &Variant, view: &View) -> Section 
         point.iter().map(outcome).chain(across_limiters(point).as_ref().map(words))
     });
     let mut section = Section::new("Strategies").list(outcomes.chain([INTERVALS.to_owned()]));
-    // Each limiter has a table of its own, but a sweep would make too many.
-    let is_sweep = comparison.points().count() > 1;
-    for variants in comparison.variants.chunks(if is_sweep { usize::MAX } else { 1 }) {
-        let corner = format!("Strategy{}", only_if(!is_sweep, &under(&variants[0])));
-        let headings =
-            is_sweep.then_some("Under").into_iter().chain(["On time", "Against the first"]);
-        let mut table = Table::headed(&corner, headings.chain(MEASURES.map(|it| it.0)));
-        table.text_columns += usize::from(is_sweep);
-        for variant in variants {
-            for (index, (name, compared)) in variant.strategies.iter().enumerate() {
-                let mut cells = Vec::from_iter(is_sweep.then(|| label(&short_label(variant))));
-                cells.push(with_margin(compared.intervals.on_time, percent));
-                cells.push(or_dash(compared.versus_first.on_time.filter(|_| index > 0), gap));
-                cells.extend(
-                    MEASURES.map(|(_, pick, show)| with_margin(pick(&compared.intervals), show)),
-                );
-                table.strategy_row(index, name, cells);
-            }
-        }
-        section = section.table(table);
-    }
+    let tables = match comparison.points().count() {
+        1 => comparison.variants.iter().map(by_strategy).collect(),
+        _ => across_sweep(comparison, first),
+    };
+    section = tables.into_iter().fold(section, Section::table);
     let other_limiter = comparison.points().next().and_then(|point| point.get(1));
     let mut charts = Vec::from_iter(
         other_limiter.and_then(|other| on_time_bars("on-time-other-limiter", other, view)),
@@ -161,6 +148,40 @@ fn strategies(comparison: &Comparison, first: &Variant, view: &View) -> Section 
             .extend(bars(first, pick, show, unit, measure).map(|plot| Chart::new(id, title, plot)));
     }
     section.charts(charts)
+}
+
+fn by_strategy(variant: &Variant) -> Table {
+    let headings = ["On time", "Against the first"].into_iter().chain(MEASURES.map(|it| it.0));
+    let mut table = Table::headed(&format!("Strategy{}", under(variant)), headings);
+    for (index, (name, own)) in variant.strategies.iter().enumerate() {
+        let lead = or_dash(own.versus_first.on_time.filter(|_| index > 0), gap);
+        let others = MEASURES.map(|(_, pick, show)| with_margin(pick(&own.intervals), show));
+        let on_time = with_margin(own.intervals.on_time, percent);
+        table.strategy_row(index, name, [on_time, lead].into_iter().chain(others));
+    }
+    table
+}
+
+/// A table for each measure, with a row for each point and limiter.
+fn across_sweep(comparison: &Comparison, first: &Variant) -> Vec<Table> {
+    let table = |(measure, pick, show): (&str, MeasureOf, Show)| {
+        let mut table = Table::headed(measure, first.strategies.keys().map(|name| label(name)));
+        for variant in &comparison.variants {
+            let cell = |name| {
+                with_margin(variant.strategies.get(name).and_then(|own| pick(&own.intervals)), show)
+            };
+            table.row(
+                [label(&short_label(variant))].into_iter().chain(first.strategies.keys().map(cell)),
+            );
+        }
+        table
+    };
+    let mut on_time = table((&format!("On time, by {}", swept(first)), |all| all.on_time, percent));
+    on_time.headings.push("Winner".to_owned());
+    for (row, variant) in on_time.rows.iter_mut().zip(&comparison.variants) {
+        row.cells.push(variant.winner().map_or("no clear one".to_owned(), label));
+    }
+    [on_time].into_iter().chain(MEASURES.map(table)).collect()
 }
 
 fn key_figures(variant: &Variant, view: &View) -> Vec<KeyFigure> {

@@ -82,6 +82,10 @@ pub fn action(advice: &Advice, mode: Mode) -> Action {
             );
             say(&format!("Raise the quota of {}.", quoted(deployment)), &detail)
         }
+        Advice::RaiseConsumerLimit { gateway } => say(
+            &format!("Raise consumer_tpm on {}.", quoted(gateway)),
+            "The gateway limits each client to that, however much quota is behind it.",
+        ),
         Advice::KeepSpillover { ptu_month_usd } => {
             say("Keep the spillover, which covered the peaks.", &ptu_or_spillover(ptu_month_usd))
         }

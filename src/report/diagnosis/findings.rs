@@ -60,7 +60,8 @@ pub fn words(finding: &Finding, of_first_run: &str) -> String {
                 "came back after the deadline",
             ];
             let show = |count, fate: &str| format!("{} {fate}", grouped(count));
-            let fates = some_of([failed, unfinished, shed, late], fates, show);
+            let fates =
+                some_of([failed.saturating_sub(unfinished), unfinished, shed, late], fates, show);
             format!("Of {}, {fates}.", counted(requests, "request"))
         }
         Finding::FullestLimit { deployment, limit, level } => {

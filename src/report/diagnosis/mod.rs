@@ -9,7 +9,7 @@ use throttlelab_core::wire::Cause;
 
 use super::document::{Statement, Tone, Verdict};
 use super::numbers::percent;
-use super::text::{capitalised, counted, if_any, quoted};
+use super::text::{capitalised, clipped, counted, if_any, only_if, quoted};
 use crate::run::Setup;
 use crate::study::diagnosis::{Diagnosis, Headline, Remark, Status};
 
@@ -52,7 +52,7 @@ pub fn verdict(diagnosis: &Diagnosis, setup: &Setup, of_first_run: &str) -> Verd
     }
 }
 
-fn headline(Headline { strategy, on_time, remark }: Headline) -> String {
+fn headline(Headline { settings, strategy, on_time, remark }: Headline) -> String {
     let outcome = match on_time {
         1.0 => "every request was on time".to_owned(),
         0.0 => "no request succeeded on time".to_owned(),
@@ -73,5 +73,7 @@ fn headline(Headline { strategy, on_time, remark }: Headline) -> String {
         }
     });
     let with = if_any(strategy, |name| format!("With {}, ", quoted(name)));
-    capitalised(&format!("{with}{outcome}{remark}."))
+    let at = format!("At {}: ", clipped(&settings.join(", "), 100));
+    only_if(!settings.is_empty(), &at).to_owned()
+        + &capitalised(&format!("{with}{outcome}{remark}."))
 }

@@ -79,7 +79,9 @@ fn other_endings(view: &View) -> Table {
         ("Cut at the cap", &|run| grouped(run.total.counts.cut)),
         ("Unfinished", &|run| grouped(run.total.counts.unfinished)),
     ];
-    by_strategy(view, columns).without_empty_columns()
+    let mut table = by_strategy(view, columns).without_empty_columns();
+    table.headings[0] = "Other endings".to_owned();
+    table
 }
 
 pub fn waits(view: &View) -> Table {
@@ -174,7 +176,7 @@ pub fn tokens(view: &View) -> Table {
         ("Billed", &|run| grouped(run.total.billed.total_tokens())),
         ("Prompt tokens on time", &|run| grouped(run.total.counts.prompt_tokens_served)),
         ("Mean output asked for", &|run| mean(run.total.counts.output_tokens_requested, run)),
-        ("Received", &|run| mean(run.total.counts.output_tokens_received, run)),
+        ("Mean output received", &|run| mean(run.total.counts.output_tokens_received, run)),
     ];
     by_strategy(view, columns)
 }

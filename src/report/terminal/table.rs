@@ -26,7 +26,7 @@ pub fn write(page: &mut Page, table: &Table) {
         rows.map(|row| row.iter().map(|cell| clipped(cell, usize::MAX)).collect()).collect();
     let columns = table.headings.len();
     if span(&column_widths(&grid)) <= page.width + GAP {
-        write_blocks(page, &grid, table.text_columns.min(columns));
+        write_blocks(page, grid, table.text_columns.min(columns));
     } else if table.text_columns >= columns {
         for row in &grid[1..] {
             let lead = format!("{}  ", clipped(&row[0], page.width / 3));
@@ -36,15 +36,19 @@ pub fn write(page: &mut Page, table: &Table) {
         // A few strategies with many figures each read better side by side.
         let turned =
             (0..columns).map(|column| grid.iter().map(|row| row[column].clone()).collect());
-        write_blocks(page, &turned.collect(), 1);
+        write_blocks(page, turned.collect(), 1);
     } else {
-        write_blocks(page, &grid, table.text_columns);
+        write_blocks(page, grid, table.text_columns);
     }
 }
 
 /// Figures that do not fit go into a further block, beside the `labels` columns again.
-fn write_blocks(page: &mut Page, grid: &Grid, labels: usize) {
-    let (widths, mut start) = (column_widths(grid), labels);
+fn write_blocks(page: &mut Page, mut grid: Grid, labels: usize) {
+    let overflows = span(&column_widths(&grid)) > page.width + GAP;
+    for cell in grid.iter_mut().flatten().filter(|it| overflows && it.width() > page.width / 2) {
+        *cell = clipped(cell, page.width / 2 - GAP);
+    }
+    let (widths, mut start) = (column_widths(&grid), labels);
     loop {
         let fits =
             |end: &usize| span(&widths[..labels]) + span(&widths[start..*end]) <= page.width + GAP;

@@ -35,6 +35,7 @@ pub enum Advice<'a> {
     QueueRequests,
     SpreadBursts,
     RaiseQuota { deployment: &'a str, limit: Cause, overloaded: bool, costs: Option<(f64, f64)> },
+    RaiseConsumerLimit { gateway: &'a str },
     KeepSpillover { ptu_month_usd: Option<f64> },
     AddPtu { deployment: &'a str, has_spillover: bool, ptu_month_usd: Option<f64> },
     FixErrors,
@@ -87,12 +88,17 @@ pub fn advise<'a>(
     );
     advice.extend(retry_less(limits).filter(|_| !is_solved));
     for limit in limits {
+        let name = &limit.deployment.info.name;
+        let gateway = &setup.scenario["deployments"][name]["gateway"];
         let remedies = match limit.cause {
             Cause::Oversized => vec![shrink(setup, limit.deployment)],
             Cause::Capacity => vec![Advice::AvoidSharedCapacity],
             Cause::ReducedLimit => vec![Advice::PaceByHeaders],
             Cause::Unknown => vec![Advice::FindCause],
             _ if is_solved || limit.is_filled_by_retries() => Vec::new(),
+            Cause::Tokens if !gateway["consumer_tpm"].is_null() => {
+                vec![Advice::RaiseConsumerLimit { gateway: name }]
+            }
             Cause::Tokens | Cause::Requests => relieve(limit, runs.iter().any(StrategyRun::queues)),
             Cause::Utilization => vec![reserve_more(limit)],
         };

@@ -113,7 +113,7 @@ pub fn causes<'a>(run: &StrategyRun, limits: &[Bottleneck<'_, 'a>]) -> Vec<Findi
 /// What became of the requests that were not on time.
 pub fn losses(run: &StrategyRun) -> Option<Finding<'static>> {
     let Counts { requests, failed, unfinished, shed, late, .. } = run.total.counts;
-    let failed = failed.saturating_sub(unfinished);
+
     let losses = Finding::Losses { requests, failed, unfinished, shed, late };
     ([failed, unfinished, shed, late] != [0; 4]).then_some(losses)
 }

@@ -94,10 +94,12 @@ impl<'a> StrategyRun<'a> {
         binned.max(deployment.metrics.peaks[2].tokens as f64 * charge_rate.unwrap_or(0.0))
     }
 
-    /// A limit is for a minute, so less than a minute of load is not scaled up.
+    /// Less than a minute of load is not scaled up. An agent's steps can outlast the stages.
     pub fn mean_demand(&self, deployment: &DeploymentRun) -> f64 {
-        deployment.limiter.offered_charge as f64
-            / (self.metrics.length.as_secs_f64() / 60.0).max(1.0)
+        let last = self.bins().iter().rposition(|bin| bin.offered > 0).unwrap_or(0);
+        let length = self.metrics.length.max(self.width() * last as u64).max(Time::MINUTE);
+        let mean = deployment.limiter.offered_charge as f64 * 60.0 / length.as_secs_f64();
+        mean.min(self.peak_demand(deployment))
     }
 }
 

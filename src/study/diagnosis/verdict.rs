@@ -43,6 +43,8 @@ pub enum Status {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Headline<'a> {
+    /// Of a sweep's first point, which the first page is about.
+    pub settings: &'a [String],
     /// Unless it is the only one.
     pub strategy: Option<&'a str>,
     pub on_time: f64,
@@ -90,6 +92,11 @@ impl<'a> Diagnosis<'a> {
         self.cause = cause.filter(|_| !is_moot);
     }
 
+    /// Figures that cannot be relied on are no ground for advice.
+    fn advise(&mut self, advice: Vec<Advice<'a>>) {
+        self.advice.extend(advice.into_iter().filter(|_| self.status != Status::Incomplete));
+    }
+
     pub fn of_run(results: &'a RunResults) -> Self {
         let runs = StrategyRun::all(&results.setup, &results.strategies);
         let on_time = runs.first().and_then(|first| first.total.on_time_share());
@@ -104,7 +111,7 @@ impl<'a> Diagnosis<'a> {
                 this.findings.extend(finding::causes(run, &limits));
                 this.findings.extend(finding::losses(run));
                 this.blame(limits.first().map(|limit| limit.cause));
-                this.advice = advise(&results.setup, &runs, &limits, switch);
+                this.advise(advise(&results.setup, &runs, &limits, switch));
             }
             Some((run, limits)) => {
                 let on_time = run.total.on_time_share();
@@ -141,7 +148,8 @@ impl<'a> Diagnosis<'a> {
         let remark = better(switch)
             .or((has_others && before.on_time < 1.0).then_some(Remark::NoneClearlyBetter));
         let named = has_others.then_some(strategy);
-        this.headline = Some(Headline { strategy: named, on_time: before.on_time, remark });
+        let (settings, on_time) = (&variant.settings[..], before.on_time);
+        this.headline = Some(Headline { settings, strategy: named, on_time, remark });
         let limits = bottlenecks(run);
         this.findings
             .extend(finding::causes(run, &limits).into_iter().take(MOST_CAUSES_IN_COMPARISON));
@@ -154,7 +162,7 @@ impl<'a> Diagnosis<'a> {
             this.findings.extend(ranking.map(|ranking| Finding::Ranking { ranking }));
         }
         this.blame(limits.first().map(|limit| limit.cause));
-        this.advice = advise(&comparison.setup, &runs, &limits, switch);
+        this.advise(advise(&comparison.setup, &runs, &limits, switch));
         for advice in &mut this.advice {
             // One run's cost would disagree with the means beside it.
             if let Advice::RaiseQuota { costs, .. } = advice {
@@ -181,7 +189,7 @@ fn headline_of_run<'a>(
         refused @ 1.. if on_time == 1.0 => Some(Remark::OnTimeDespite { refused }),
         _ => (on_time < 1.0 && has_others).then_some(Remark::NoneMuchBetter),
     });
-    Headline { strategy: has_others.then_some(first.name), on_time, remark }
+    Headline { settings: &[], strategy: has_others.then_some(first.name), on_time, remark }
 }
 
 /// To the highest share on time, then the fewest 429s, then the earliest, if the gain is notable.

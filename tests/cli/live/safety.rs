@@ -62,6 +62,7 @@ fn a_cap_stops_the_run_before_it_is_passed() {
         ran.stops(3, &cap.split(' ').next().unwrap()[2..].replace('-', "_"));
         assert_eq!(server.received().len(), sent, "{cap}");
         assert_eq!(ran.json()["strategies"]["only"]["attempts"], sent - 1);
+        assert_eq!(ran.json()["verdict"]["advice"], serde_json::json!([]));
     }
 }
 
