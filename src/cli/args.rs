@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use throttlelab_core::units::{Setting, Share};
 
-use super::console;
 use super::failure::{Failure, Result};
+use super::{command_line, console};
 use crate::report;
 use crate::run::{Mode, Setup, warnings};
 use crate::scenario::{Expectation, Override, Scenario, Source};
@@ -44,7 +44,10 @@ impl ScenarioArgs {
 
 /// A scenario that can run in `mode`.
 pub fn load(source: &Source, mode: Mode) -> Result<Scenario> {
-    let scenario = source.load()?;
+    let mut scenario = source.load()?;
+    if mode == Mode::Live {
+        scenario.forget_assumed_prices();
+    }
     let fit = match mode {
         Mode::Simulated => scenario.check_simulable(),
         Mode::Live => scenario.check_runnable(),
@@ -57,7 +60,7 @@ pub fn load(source: &Source, mode: Mode) -> Result<Scenario> {
 pub fn announce(scenario: &Scenario, mode: Mode) -> Setup {
     let warnings = warnings::find(scenario);
     warnings.iter().for_each(|warning| console::warn(&report::warning(warning)));
-    Setup::new(scenario, mode, command_line(), warnings)
+    Setup::new(scenario, mode, command_line::to_repeat(), warnings)
 }
 
 /// Keeps the named strategies, and those that their expectations measure against.
@@ -80,31 +83,6 @@ pub fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<()
         reference_strategy.expect.clear();
     }
     Ok(())
-}
-
-/// This process's command, to repeat the run with: no output folder, and no values that could be secret.
-pub fn command_line() -> String {
-    let mut words = vec![env!("CARGO_PKG_NAME").to_owned()];
-    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    while let Some(word) = given.next() {
-        match word.as_str() {
-            "--out" | "-o" => _ = given.next(),
-            "--force" | "--yes" => {}
-            _ if word.starts_with("--out=") => {}
-            _ => words.push(
-                match word.find(".live").and_then(|start| Some(start + word[start..].find('=')?)) {
-                    Some(equals) => format!("{}=(hidden)", &word[..equals]),
-                    None => word,
-                },
-            ),
-        }
-    }
-    // `=` and `,` are safe outside a command's first word, and quoting them would only be noise.
-    let quote = |word: &String| match shlex::try_quote(&word.replace(['=', ','], "_")) {
-        Ok(std::borrow::Cow::Borrowed(_)) => word.clone(),
-        _ => shlex::try_quote(word).unwrap_or_default().into_owned(),
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 /// Flags that stand for settings under `parent`, so that the scenario's own checks apply to them.

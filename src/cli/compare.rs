@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<Success> {
     let seeds = args.seeds.unwrap_or(20);
     let mut conditions = Vec::new();
     for point in sweep::points(&args.sweep).map_err(Failure::BadInput)? {
-        let settings: Vec<String> = point.iter().map(ToString::to_string).collect();
+        let (point, settings): (Vec<_>, Vec<_>) = point.into_iter().unzip();
         let mut scenario = args::load(&source.clone().with(point), Mode::Simulated)?;
         args::select_strategies(&mut scenario, &args.strategy)?;
         conditions.extend(Condition::under_each_limiter(scenario, &settings));

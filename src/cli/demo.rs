@@ -69,7 +69,8 @@ fn tell_story(output: &OutputArgs) -> Result<()> {
     interrupt::listen(OnInterrupt::Exit)?;
     let folder = output.folder(&scenario.name)?;
     // The story is the warning, so none is printed ahead of it.
-    let setup = Setup::new(&scenario, Mode::Simulated, args::command_line(), Vec::new());
+    let setup =
+        Setup::new(&scenario, Mode::Simulated, super::command_line::to_repeat(), Vec::new());
     let plan = plan::plan(&scenario, plan::PlanOptions::default(), &|_, _| {});
     let plan = PlanResults {
         setup: setup.clone(),

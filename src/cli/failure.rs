@@ -68,8 +68,8 @@ impl From<SimulationError> for Failure {
 impl From<FolderError> for Failure {
     fn from(error: FolderError) -> Self {
         match error {
-            FolderError::Occupied { .. } => Self::BadInput(error.to_string()),
             FolderError::Unwritable { .. } => Self::Incomplete(error.to_string()),
+            _ => Self::BadInput(error.to_string()),
         }
     }
 }

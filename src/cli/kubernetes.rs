@@ -12,8 +12,9 @@ use super::live::consent;
 use super::{args, console};
 use crate::run::Mode;
 use crate::run::live::SendPlan;
-use crate::scenario::live::{Auth, HeaderSource};
-use crate::scenario::{MOST_SHARDS, Scenario, Shard, Source};
+use crate::scenario::live::{Auth, LiveSettings};
+use crate::scenario::secret::HIDDEN;
+use crate::scenario::{MOST_SHARDS, Scenario, Shard, Source, yaml};
 
 /// Where the volume is mounted. The scenario appears in it, so its relative paths start there.
 const DATA: &str = "/data";
@@ -52,8 +53,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Success> {
     let source = Source::from_file(&args.file)?;
     let scenario = args::load(&source, Mode::Live)?;
-    let bytes = std::fs::read(&args.file).map_err(|error| Failure::BadInput(error.to_string()))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    // Not the file, whose comments could hold anything.
+    let text = yaml::to_text(&scenario.effective);
     let plan = SendPlan::new(&scenario, None)?;
     Shard { index: 0, of: args.shards.get() }
         .divide(&mut scenario.clone())
@@ -76,7 +77,9 @@ pub fn run(args: &Args) -> Result<Success> {
 
     let runs: Vec<_> =
         scenario.strategies.iter().map(|strategy| (strategy, scenario.seed)).collect();
-    console::note(&consent::describe(&plan, &plan.cost_estimate(&runs), runs.len()));
+    let mut estimate = plan.cost_estimate(&runs);
+    estimate.at_worst = estimate.at_worst + plan.test_spend().times(args.shards.get() - 1);
+    console::note(&consent::describe(&plan, &estimate, runs.len()));
     console::warn(consent::HARM);
     console::note(&format!(
         "The pods do not ask again. Apply this before {start}; afterwards, with the volume mounted:\n  throttlelab report {name}/shard-* --out {name}/merged"
@@ -96,31 +99,33 @@ fn check(args: &Args, plan: &SendPlan, text: &str) -> Result<(), String> {
             "--start-at has passed, so every shard would refuse to send; give a later time".into(),
         );
     }
-    for (deployment, live) in plan.scenario.deployments.iter().zip(&plan.scenario.live) {
-        let Some(live) = live else { continue };
-        let written = live.headers.values().any(|value| matches!(value, HeaderSource::Text(_)));
-        // A data source's key is under this name.
-        let keyed =
-            live.body.values().any(|value| value.0.to_string().contains("\"authentication\""));
-        if written || keyed {
-            let what = if written {
-                "header value; write it as { env: NAME } and put it in the Secret"
-            } else {
-                "data source's credentials; remove them from `live.body`"
+    for deployment in &plan.scenario.deployments {
+        let live = plan.scenario.effective["deployments"][&deployment.name]["live"].as_object();
+        if let Some((key, _)) =
+            live.into_iter().flatten().find(|it| it.1.to_string().contains(HIDDEN))
+        {
+            let fix = match key.as_str() {
+                "headers" | "body" => {
+                    "write each such value as { env: NAME }, and put it in the Secret"
+                }
+                _ => "if it is a key, put it in the Secret and name its variable in `api_key_env`",
             };
             return Err(format!(
-                "a ConfigMap is no place for secrets, and deployment `{}` has a {what}",
+                "a ConfigMap is no place for secrets, and `live.{key}` of deployment `{}` has text that could be one; {fix}",
                 deployment.name
             ));
         }
     }
     for address in plan.addresses.iter().flatten() {
-        let (auth, has_headers) = (address.settings.auth, !address.settings.headers.is_empty());
+        let LiveSettings { auth, headers, body, .. } = &address.settings;
+        let names_variables =
+            !headers.is_empty() || body.values().any(|it| it.variable().is_some());
         let lacks = match auth {
             Auth::AzureCli => "another `auth` than azure_cli, since the image has no Azure CLI",
             Auth::WorkloadIdentity if args.service_account.is_none() => "--service-account",
             _ if args.secret.is_none()
-                && (has_headers || matches!(auth, Auth::Key | Auth::Bearer)) =>
+                && (names_variables
+                    || matches!(auth, Auth::Key | Auth::Bearer | Auth::ClientSecret)) =>
             {
                 "--secret, naming a Secret that holds its environment variables"
             }
@@ -133,7 +138,11 @@ fn check(args: &Args, plan: &SendPlan, text: &str) -> Result<(), String> {
 
 /// The files that the scenario names.
 fn files(scenario: &Scenario) -> Vec<PathBuf> {
-    let authorities = scenario.live.iter().flatten().filter_map(|live| live.ca_file.clone());
+    let authorities = scenario
+        .live
+        .iter()
+        .flatten()
+        .filter_map(|live| Some(PathBuf::from(live.ca_file.as_ref()?.to_string())));
     let loads = scenario.workloads.iter().flat_map(|workload| {
         let traces =
             workload.settings.trace.iter().flat_map(|trace| &trace.file.0).map(PathBuf::from);
@@ -159,6 +168,13 @@ fn job(args: &Args, plan: &SendPlan, name: &str, start: Timestamp) -> Value {
     let mut pod = json!({
         "restartPolicy": "Never",
         "automountServiceAccountToken": false,
+        // A node on Azure has 1,024 outbound ports by default, and each request in flight needs one.
+        "topologySpreadConstraints": [{
+            "maxSkew": 1,
+            "topologyKey": "kubernetes.io/hostname",
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": { "matchLabels": { "app.kubernetes.io/instance": name } },
+        }],
         "securityContext": { "runAsNonRoot": true, "runAsUser": USER, "fsGroup": USER, "seccompProfile": { "type": "RuntimeDefault" } },
         "containers": [{
             "name": "shard",
@@ -184,7 +200,8 @@ fn job(args: &Args, plan: &SendPlan, name: &str, start: Timestamp) -> Value {
             { "name": "scenario", "configMap": { "name": name } },
         ],
     });
-    let mut labels = json!({ "app.kubernetes.io/name": "throttlelab" });
+    let mut labels =
+        json!({ "app.kubernetes.io/name": "throttlelab", "app.kubernetes.io/instance": name });
     if let Some(secret) = &args.secret {
         pod["containers"][0]["envFrom"] = json!([{ "secretRef": { "name": secret } }]);
     }

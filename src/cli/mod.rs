@@ -3,6 +3,7 @@
 mod args;
 mod audit;
 mod check;
+mod command_line;
 mod compare;
 mod console;
 mod demo;
@@ -63,7 +64,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match dispatch(Cli::parse().command) {
+    match dispatch(command_line::parse::<Cli>().command) {
         Ok(verdict) => verdict.exit_code(),
         Err(failure) => {
             console::error(&failure.to_string());

@@ -6,14 +6,14 @@ use super::failure::Result;
 use super::{Failure, console};
 use crate::report;
 use crate::report::{Document, Format, Report, terminal};
-use crate::store::{OutputFolder, REPORT_FILE, RESULTS_FILE, SUMMARY_FILE, SavedFile};
+use crate::store::{OutputFolder, RESULTS_FILE, SUMMARY_FILE, SavedFile};
 
 #[derive(Debug, clap::Args)]
 pub struct OutputArgs {
     /// Write the results here [default: a new folder under reports/]
     #[arg(long, short, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Replace earlier results in --out
+    /// Replace earlier results in --out; your own files there are kept
     #[arg(long, requires = "out")]
     pub force: bool,
     /// Print only the summary, as JSON
@@ -27,7 +27,7 @@ pub struct OutputArgs {
 impl OutputArgs {
     /// Open it before the work, so that a bad folder costs nothing.
     pub fn folder(&self, scenario_name: &str) -> Result<OutputFolder> {
-        OutputFolder::create(self.out.as_deref(), scenario_name, self.force)
+        OutputFolder::for_results(self.out.as_deref(), scenario_name, self.force)
             .map_err(|error| Failure::BadInput(error.to_string()))
     }
 
@@ -59,9 +59,15 @@ impl OutputArgs {
 
     /// Commits the folder, then prints the summary or `text`.
     pub fn show(&self, folder: OutputFolder, results: &impl Report, text: &str) -> Result<()> {
-        let path = folder.commit()?;
+        let committed = folder.commit()?;
         if self.json { console::print_json(&results.summary()) } else { console::print(text) }?;
-        console::note(&format!("\nThe report is {}", path.join(REPORT_FILE).display()));
+        for (theirs, ours) in &committed.put_aside {
+            let (theirs, ours) = (theirs.display(), ours.display());
+            console::warn(&format!(
+                "{theirs} is your own file, so it is kept; the new one is {ours}"
+            ));
+        }
+        console::note(&format!("\nThe report is {}", committed.report.display()));
         Ok(())
     }
 }

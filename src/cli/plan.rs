@@ -9,7 +9,7 @@ use super::args::Changes;
 use super::failure::{Failure, Result, Success};
 use super::interrupt::OnInterrupt;
 use super::output::OutputArgs;
-use super::{args, console, interrupt};
+use super::{console, interrupt};
 use crate::report::warning;
 use crate::run::warnings::{Warning, about_trace};
 use crate::run::{Mode, Setup};
@@ -216,7 +216,7 @@ pub fn run(args: &Args) -> Result<Success> {
     };
     let plan = plan::plan(&scenario, options, &show).map_err(|problem| source.explain(&problem))?;
     drop(bar);
-    let setup = Setup::new(&scenario, Mode::Simulated, args::command_line(), warnings);
+    let setup = Setup::new(&scenario, Mode::Simulated, super::command_line::to_repeat(), warnings);
     let results = PlanResults { setup, plan };
     args.output.publish(folder, &results)?;
     Ok(Success::of(results.plan.passed()))

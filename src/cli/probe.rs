@@ -10,19 +10,21 @@ use super::{console, interrupt};
 use crate::report;
 use crate::report::numbers::{grouped, usd};
 use crate::run::live::{Address, Session};
-use crate::scenario::deployment_index;
-use crate::scenario::live::{SafetyLimit, SafetySettings};
+use crate::scenario::{SafetyLimit, SafetySettings, deployment_index};
 use crate::study::probe::live;
 
-/// Find out which limiter a real deployment has; this causes 429s, so use an idle one
+/// Find out which limiter a real deployment has; without --quick this causes 429s, so use an idle one
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  throttlelab probe scenario.yaml --live")]
+#[command(after_help = "Example:\n  throttlelab probe scenario.yaml --live --quick")]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
     /// Probe only this deployment; may be repeated [default: all that can be reached]
     #[arg(long, value_name = "NAME")]
     deployment: Vec<String>,
+    /// Only read the limits and whether max_tokens is charged; safe while it serves users
+    #[arg(long, conflicts_with = "from")]
+    quick: bool,
     /// Send nothing, and fit the saved results of a live run or of its shards
     #[arg(long, value_name = "DIR", num_args = 1.., conflicts_with = "live")]
     from: Vec<PathBuf>,
@@ -44,15 +46,23 @@ pub fn run(args: &Args) -> Result<Success> {
     let named: Vec<_> = named.collect::<Result<_, _>>().map_err(Failure::BadInput)?;
     let probed = if args.live.live {
         let instead = args.live.endpoint().map_err(Failure::BadInput)?;
-        let addresses = live::addresses(&scenario, &named, instead.as_ref())?;
         args.live.apply_to(&mut scenario.safety);
-        live::set_default_budget(&mut scenario.safety, &addresses);
-        consent::obtain(&addresses, args.live.yes, || describe(&addresses, &scenario.safety))?;
+        scenario.forget_assumed_prices();
+        let addresses = live::addresses(&scenario, &named, instead.as_ref())?;
+        live::set_default_budget(&mut scenario.safety, &addresses, args.quick);
+        if consent::applies(&addresses, args.live.yes) {
+            console::note(&describe(&addresses, &scenario.safety, args.quick));
+            if !args.quick {
+                console::warn(consent::HARM);
+            }
+            consent::ask(args.live.yes)?;
+        }
         let mut session =
             Session::open(&addresses, &scenario.safety, interrupt::listen(OnInterrupt::Drain)?)?;
+        let takes = if args.quick { "some seconds" } else { "up to two minutes" };
         let announce =
-            |name: &str| console::note(&format!("Probing `{name}`, which takes up to two minutes"));
-        let probed = live::probe(&mut session, &scenario, &addresses, announce)?;
+            |name: &str| console::note(&format!("Probing `{name}`, which takes {takes}"));
+        let probed = live::probe(&mut session, &scenario, &addresses, args.quick, announce)?;
         let [requests, tokens] = [session.spent().requests, session.spent().tokens].map(grouped);
         console::note(&format!("Sent {requests} requests and {tokens} tokens"));
         probed
@@ -78,13 +88,14 @@ pub fn run(args: &Args) -> Result<Success> {
     }
 }
 
-fn describe(addresses: &[Option<Address>], safety: &SafetySettings) -> String {
-    let mut lines = vec![
-        "This causes 429s on purpose, and needs each of these idle from a minute before:"
-            .to_owned(),
-    ];
+fn describe(addresses: &[Option<Address>], safety: &SafetySettings, is_quick: bool) -> String {
+    let opening = match is_quick {
+        true => "This sends a few tiny requests, under 5% of a minute's tokens, to each of these:",
+        false => "This causes 429s on purpose, and needs each of these idle from a minute before:",
+    };
+    let mut lines = vec![opening.to_owned()];
     lines.extend(addresses.iter().flatten().map(consent::target));
-    lines.push(consent::caps(safety));
+    lines.extend(consent::caps(safety));
     let dearest = addresses.iter().flatten().map(|address| {
         let model = &address.deployment.model;
         Some(model.input_price?.get().max(model.output_price.map_or(0.0, |price| price.get())))

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::failure::{Failure, Result, Success};
+use super::interrupt;
+use super::interrupt::OnInterrupt;
 use super::output::OutputArgs;
 use crate::report::Report;
 use crate::run::saved::{is_unfinished, load};
 use crate::run::{LiveRun, RunResults};
-use crate::store::{OutputFolder, ResultKind, SUMMARY_FILE, SavedFile};
+use crate::store::{OutputFolder, ResultKind, SUMMARY_FILE, SavedFile, UNFINISHED_FILE};
 use crate::study::audit::Audit;
 use crate::study::compare::Comparison;
 use crate::study::plan::PlanResults;
@@ -27,9 +29,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Success> {
+    interrupt::listen(OnInterrupt::Exit)?;
     let folder = &args.folders[0];
-    if args.folders.len() > 1 || is_unfinished(folder) {
+    if args.folders.len() > 1 {
         return assemble(args);
+    }
+    if is_unfinished(folder) {
+        let saved = SavedFile::open_named(folder, UNFINISHED_FILE)?;
+        if saved.kind()? != ResultKind::Compare {
+            return assemble(args);
+        }
+        let comparison: Comparison = saved.results()?;
+        publish_new(args, &comparison, &comparison.setup.name)?;
+        return Err(Failure::Incomplete(comparison.problem.unwrap_or_default()));
     }
     let saved = SavedFile::open(folder)?;
     match saved.kind()? {
@@ -45,27 +57,26 @@ pub fn run(args: &Args) -> Result<Success> {
 
 /// Makes the results that no command has made yet: of merged shards, or of a run that was killed.
 fn assemble(args: &Args) -> Result<Success> {
-    let (output, results) = (&args.output, load(&args.folders)?);
+    let results = load(&args.folders)?;
+    publish_new(args, &results, &results.setup.name)?;
+    let problem = results.problem().map(|problem| Failure::Incomplete(problem.to_owned()));
+    problem.map_or(Ok(Success::of(results.passed())), Err)
+}
+
+fn publish_new(args: &Args, results: &impl Report, scenario_name: &str) -> Result<()> {
+    let output = &args.output;
     let is_source = |out: &Path| args.folders.iter().any(|folder| is_same(folder, out));
     match &args.folders[..] {
         [folder] if is_unfinished(folder) && output.out.as_deref().is_none_or(is_source) => {
             // The run may still be going, so its own files stay as they are.
-            let folder = OutputFolder::create(Some(folder), "", true)?;
+            let folder = OutputFolder::for_reports(folder)?;
             folder.write(SUMMARY_FILE, &super::console::to_json(&results.summary()))?;
-            output.publish_reports(folder, &results)?;
+            output.publish_reports(folder, results)
         }
         _ if output.out.as_deref().is_some_and(is_source) => {
-            return Err(Failure::BadInput("--out is one of the shards; name a new folder".into()));
+            Err(Failure::BadInput("--out is one of the shards; name a new folder".into()))
         }
-        _ => output.publish(output.folder(&results.setup.name)?, &results)?,
-    }
-    match results.problem() {
-        Some(problem) if args.folders.len() > 1 => Err(Failure::Incomplete(problem.to_owned())),
-        Some(problem) => {
-            super::console::warn(problem);
-            Ok(Success::Fine)
-        }
-        None => Ok(Success::of(results.passed())),
+        _ => output.publish(output.folder(scenario_name)?, results),
     }
 }
 
@@ -77,7 +88,7 @@ fn is_same(one: &Path, other: &Path) -> bool {
 fn rebuild(output: &OutputArgs, saved: &SavedFile, results: &impl Report) -> Result<Success> {
     let home = saved.path().parent().filter(|home| home.is_dir()).unwrap_or(Path::new("."));
     if output.out.as_deref().is_none_or(|out| is_same(out, home)) {
-        output.publish_reports(OutputFolder::create(Some(home), "", true)?, results)?;
+        output.publish_reports(OutputFolder::for_reports(home)?, results)?;
     } else {
         output.publish(output.folder("")?, results)?;
     }

@@ -17,6 +17,8 @@ pub struct AttemptEnd {
     pub first_token: Option<Time>,
     /// Billed even when the client stopped waiting, as far as that is known.
     pub usage: Usage,
+    /// No believable figure came, so `usage` is ours.
+    pub is_estimated: bool,
     pub charge: Charge,
 }
 
@@ -30,7 +32,7 @@ impl AttemptEnd {
     pub fn estimate_charge(&mut self, attempt: &Attempt, rules: Option<Rules>) {
         let as_sent =
             Attempt { output_tokens: self.usage.output_tokens / attempt.choices, ..*attempt };
-        let rules = rules.filter(|_| self.outcome.was_admitted());
+        let rules = rules.filter(|_| self.outcome.was_admitted() || self.is_estimated);
         self.charge = rules.map(|rules| rules.charge(&as_sent)).unwrap_or_default();
     }
 }

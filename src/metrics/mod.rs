@@ -3,6 +3,7 @@
 //! [`Metrics`] keeps counts and histograms, which merge exactly. [`Summary`] holds the figures
 //! derived from them, which do not.
 
+mod errors;
 mod event;
 mod figure;
 mod histogram;
@@ -12,11 +13,12 @@ mod summary;
 mod tally;
 mod timeline;
 
+pub use errors::{ErrorCount, ErrorLog};
 pub use event::{AttemptEnd, Fate, Observation, RequestEnd, TaskEnd};
 pub use figure::{Amount, Entry, FigureGroup, FigureKind, Mean, Sampled};
 pub use histogram::Durations;
 use indexmap::IndexMap;
-pub use record::{AttemptRecord, RecordWriter};
+pub use record::{AttemptRecord, RecordWriter, RecordedEnding};
 pub use recorder::{Recorder, RunObserver};
 use serde::{Deserialize, Serialize};
 pub use summary::{AuditFigures, Figures, SizeClass, Summary};

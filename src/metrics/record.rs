@@ -49,6 +49,13 @@ pub struct AttemptRecord<'a> {
     pub output_requested: u64,
     /// Billed, over all choices.
     pub output_tokens: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub usage_estimated: bool,
+    /// Live only: the server's code for an error, and its message at the first of each kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_code: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
 }
 
 /// An [`Outcome`] as records name it, beside its status and cause.

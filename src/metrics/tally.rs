@@ -64,6 +64,8 @@ counts! {
     /// What limiters counted on admission, and the part of it that was unused cap.
     charged_tokens,
     unused_cap_tokens,
+    /// The part of the billed tokens that no reply stated.
+    estimated_tokens,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -150,6 +152,9 @@ impl Tally {
         counts.charged_tokens += end.charge.tokens;
         counts.unused_cap_tokens += end.charge.unused_cap;
         self.billed += end.usage;
+        if end.is_estimated {
+            counts.estimated_tokens += end.usage.total_tokens();
+        }
         match end.outcome {
             Outcome::Served => counts.cut += u64::from(shape.was_cut_at(end.usage.output_tokens)),
             Outcome::Throttled(cause)

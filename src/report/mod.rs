@@ -12,6 +12,7 @@ mod csv;
 pub mod demo;
 mod diagnosis;
 mod document;
+mod errors;
 pub mod explain;
 mod html;
 mod junit;
@@ -35,7 +36,7 @@ use serde_json::{Value, json};
 pub use warnings::warning;
 
 use crate::store::{
-    CHART_SIGNATURE, CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, REPORT_FILE, ResultKind, SERIES_FILE,
+    CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, REPORT_FILE, ResultKind, SERIES_FILE, SIGNATURE,
 };
 
 /// The results of a command. They are saved whole, so that every report can be made again.
@@ -91,10 +92,10 @@ pub fn files(
     let mut files = vec![(REPORT_FILE.to_owned(), html::render(document))];
     let cases = report.tests();
     if formats.contains(&Format::Junit) || !cases.is_empty() {
-        files.push((JUNIT_FILE.to_owned(), junit::render(&document.title, &cases)));
+        files.push((JUNIT_FILE.to_owned(), junit::render(&document.title, &cases) + SIGNATURE));
     }
     if formats.contains(&Format::Markdown) {
-        files.push((MARKDOWN_FILE.to_owned(), markdown::render(document)));
+        files.push((MARKDOWN_FILE.to_owned(), markdown::render(document) + "\n" + SIGNATURE));
     }
     if formats.contains(&Format::Csv) {
         files.extend(report.series().map(|sheet| (SERIES_FILE.to_owned(), sheet.finish())));
@@ -102,7 +103,7 @@ pub fn files(
     if formats.contains(&Format::Svg) {
         files.extend(document.charts().map(|chart| {
             let svg = chart::standalone(chart, &format!("{}: {}", document.title, document.basis));
-            (format!("{CHARTS_FOLDER}/{}.svg", chart.id), svg + CHART_SIGNATURE)
+            (format!("{CHARTS_FOLDER}/{}.svg", chart.id), svg + SIGNATURE)
         }));
     }
     files

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use throttlelab_mock::service::Counting;
 
+use super::numbers::{grouped, percent};
 use super::text::printable;
 use crate::store::SUMMARY_FORMAT;
 use crate::study::probe::{Fact, ProbeFinding, Unknown};
@@ -43,6 +44,10 @@ pub fn summary(findings: &[ProbeFinding], inconclusive: &[String]) -> Value {
 
 fn fact(fact: &Fact) -> String {
     match fact {
+        Fact::Headers(limiter) => format!("its headers are those of the {limiter} limiter"),
+        Fact::Provisioned { utilization } => {
+            format!("it is provisioned, and {} in use", percent(f64::from(*utilization)))
+        }
         Fact::Refill(Counting::Fixed) => "tokens come back all at once, each minute".into(),
         Fact::Refill(Counting::Sliding) => "each charge comes back a minute later".into(),
         Fact::Refill(Counting::Bucket) => "tokens come back continuously".into(),
@@ -57,6 +62,22 @@ fn unknown(unknown: &Unknown) -> String {
     match unknown {
         Unknown::Refill => "how tokens come back".into(),
         Unknown::ChargesCap => "whether max_tokens is charged".into(),
+        Unknown::CapHiddenByTraffic => {
+            "whether max_tokens is charged: other traffic hid the answer, so try a quieter time"
+                .into()
+        }
+        Unknown::CapUnderSmallLimit => {
+            "whether max_tokens is charged: too little of the limit is free to test it safely"
+                .into()
+        }
+        Unknown::Limits { least_tpm } => format!(
+            "the limits: these headers give only what other traffic has left, so it has at least {} TPM",
+            grouped(*least_tpm)
+        ),
+        Unknown::Windows => {
+            "the request window, or how tokens come back: that takes a probe without --quick".into()
+        }
+        Unknown::Ptu => "its size: that takes a probe without --quick".into(),
         Unknown::RequestWindow => "the request window".into(),
         Unknown::RequestLimit => "the request limit".into(),
         Unknown::AssumedCap => "the charge for a request without max_tokens".into(),

@@ -73,6 +73,10 @@ pub fn warning(warning: &Warning) -> String {
             "{} it may send its {prompts} prompts more than once, and the prompt cache makes repeats faster and cheaper than new prompts",
             of_workload(workload)
         ),
+        Warning::AdjustedForResponses { ref workload } => format!(
+            "{} the Responses API has no n and no max_tokens under 16, so it asks for one reply with a cap of at least 16",
+            of_workload(workload)
+        ),
         Warning::HeldByCeiling { ref strategy, attempts } => format!(
             "max_tpm or max_rpm held back {} attempts of {}, so its figures show the ceiling as well as the deployment",
             grouped(attempts),

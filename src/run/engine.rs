@@ -243,20 +243,36 @@ impl<'a, O: RunObserver> Engine<'a, O> {
             n: shape.choices,
             output_requested: shape.output_tokens.saturating_mul(shape.choices),
             output_tokens: end.usage.output_tokens,
+            usage_estimated: end.is_estimated,
+            error_code: None,
+            error_message: None,
+        }
+    }
+
+    /// Counts the attempts under way as unfinished. `bill` may add what each probably cost.
+    pub fn abandon_attempts(
+        &mut self,
+        now: Time,
+        mut bill: impl FnMut(&Request, &mut AttemptEnd),
+        mut on_record: impl FnMut(&AttemptRecord),
+    ) {
+        self.now = now.max(self.now);
+        for key in self.clients.open_requests().collect::<Vec<_>>() {
+            if let RequestProgress { in_flight_since: Some(sent), sent_to, request, .. } =
+                self.pending[key.slot()]
+            {
+                let mut end = AttemptEnd::new(Outcome::Unfinished, sent_to, sent);
+                bill(&request, &mut end);
+                on_record(&self.record(self.now, key, &end));
+                self.count_attempt(key, &end);
+            }
         }
     }
 
     /// Ends the run. Whatever is still open has failed; `on_record` hears of attempts under way.
-    pub fn close(mut self, now: Time, mut on_record: impl FnMut(&AttemptRecord)) -> O {
-        self.now = now.max(self.now);
+    pub fn close(mut self, now: Time, on_record: impl FnMut(&AttemptRecord)) -> O {
+        self.abandon_attempts(now, |_, _| {}, on_record);
         for key in self.clients.open_requests().collect::<Vec<_>>() {
-            if let RequestProgress { in_flight_since: Some(sent), sent_to, .. } =
-                self.pending[key.slot()]
-            {
-                let end = AttemptEnd::new(Outcome::Unfinished, sent_to, sent);
-                on_record(&self.record(self.now, key, &end));
-                self.count_attempt(key, &end);
-            }
             let queue_wait = self.clients.queue_wait(self.now, key).unwrap_or_default();
             self.end_request(self.pending[key.slot()], Fate::Unfinished, queue_wait);
         }

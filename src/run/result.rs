@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Prediction, Setup};
-use crate::metrics::{Metrics, Summary};
+use crate::metrics::{ErrorLog, Metrics, Summary};
 use crate::scenario::{Check, Scenario, Shard};
 
 /// Saved as `results.json`.
@@ -59,4 +59,5 @@ pub struct LiveRun {
     /// Why the run did not complete or cannot be trusted.
     pub problem: Option<String>,
     pub predictions: Vec<Prediction>,
+    pub errors: ErrorLog,
 }

@@ -147,7 +147,17 @@ fn as_sent(sent: Time, reply: &Reply) -> AttemptEnd {
     let Reply { outcome, headers, deployment, usage, charge, .. } = *reply;
     let first_token = (outcome == Outcome::Served).then(|| sent + reply.timing.first_token);
     let spilled = reply.spill.is_some();
-    AttemptEnd { outcome, headers, deployment, spilled, sent, first_token, usage, charge }
+    AttemptEnd {
+        is_estimated: false,
+        outcome,
+        headers,
+        deployment,
+        spilled,
+        sent,
+        first_token,
+        usage,
+        charge,
+    }
 }
 
 /// Cuts the attempt short where a time limit does, and says when it ends. That refunds nothing.

@@ -32,6 +32,7 @@ pub enum Warning {
     UnmodelledWeights { deployment: String, model: String },
     PtuNotSold { deployment: String, ptu: u64, least: u64, step: u64 },
     RepeatedPrompts { workload: String, prompts: u64 },
+    AdjustedForResponses { workload: String },
     HeldByCeiling { strategy: String, attempts: u64 },
     Text { text: String },
 }

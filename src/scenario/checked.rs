@@ -9,8 +9,8 @@ use throttlelab_mock::service::{Attempt, Capacity, DeploymentSettings, Profile};
 
 use super::audit::AuditPlan;
 use super::file::PlanSettings;
-use super::live::{LiveSettings, SafetySettings};
-use super::{Expectation, Strategy, Workload};
+use super::live::LiveSettings;
+use super::{Expectation, SafetySettings, Strategy, Workload};
 
 pub(super) const MOST_REQUESTS: f64 = 2e9;
 /// Where a scenario names no limiter, an answer must hold under Microsoft's contract and the latest seen.
@@ -69,6 +69,20 @@ impl Scenario {
             }
         }
         changed.then_some(other)
+    }
+
+    /// A real deployment runs whatever model it has, so a bill must not rest on the default one.
+    pub fn forget_assumed_prices(&mut self) {
+        let named = |name: &str| self.effective["deployments"][name]["model"].as_str();
+        for deployment in &mut self.deployments {
+            let model = Some(deployment.model_name.as_str());
+            let is_named = named(&deployment.name).is_some()
+                || matches!(&deployment.capacity, Capacity::Gateway(gateway) if gateway.pool.names().all(|backend| named(backend) == model));
+            if !is_named {
+                let model = &mut deployment.model;
+                (model.input_price, model.output_price, model.ptu_month_price) = Default::default();
+            }
+        }
     }
 
     /// Whether there is load to send.

@@ -21,6 +21,12 @@ impl Shard {
         self.split("max_requests", safety.max_requests.as_mut())?;
         self.split("max_total_tokens", safety.max_total_tokens.as_mut())?;
         self.split("max_tpm", safety.max_tpm.as_mut())?;
+        if let Some(rpm) = safety.max_rpm.filter(|rpm| self.of > 1 && rpm.get() / self.of < 6) {
+            return Err(format!(
+                "`max_rpm` is {rpm}, and each of {} shards needs 6, to send one request in 10 s; raise it, or use fewer shards",
+                self.of
+            ));
+        }
         self.split("max_rpm", safety.max_rpm.as_mut())?;
         // A shard with no share of these stops at its first.
         for stop in [&mut safety.max_throttled, &mut safety.max_spillovers].into_iter().flatten() {

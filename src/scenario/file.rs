@@ -9,9 +9,9 @@ use throttlelab_core::units::{Count, Time, is_default};
 use throttlelab_mock::catalog::Model;
 use throttlelab_mock::service::Tpm;
 
+use super::SafetySettings;
 use super::audit::AuditSettings;
 use super::deployment::DeploymentFile;
-use super::live::SafetySettings;
 use super::strategy::StrategySetting;
 use super::workload::WorkloadSettings;
 use crate::trace::Names;

@@ -11,6 +11,8 @@ pub mod live;
 mod overrides;
 
 mod resolve;
+mod safety;
+pub mod secret;
 mod shard;
 mod sizes;
 mod source;
@@ -24,6 +26,7 @@ pub use deployment::deployment_index;
 pub use expect::{BaselineValue, Check, Expectation, Figure, Relation, Unit};
 pub use file::{ActiveHours, ConfirmingSeeds, ScenarioFile};
 pub use overrides::Override;
+pub use safety::{SafetyLimit, SafetySettings};
 pub use shard::{MOST_SHARDS, Shard};
 pub use sizes::{Distribution, TokenSize, Tokens};
 pub use source::{ScenarioError, Source};

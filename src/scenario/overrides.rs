@@ -6,15 +6,17 @@ use serde_json::{Map, Value, json};
 use throttlelab_core::policy::DEFAULT_PRESET;
 use throttlelab_core::problem::unknown;
 
+use super::secret::{HIDDEN, holds_live, is_live_key, shown_path};
 use super::yaml;
 
 const NAMED_SECTIONS: [&str; 3] = ["deployments", "workloads", "strategies"];
 
-#[derive(Clone, Debug, PartialEq, derive_more::Display)]
-#[display("{path}={text}")]
+/// It is shown from its parsed value, and without that if a secret could be in it.
+#[derive(Clone, PartialEq, derive_more::Debug, derive_more::Display)]
+#[debug("{self}")]
+#[display("{}={}", self.shown_path(), self.shown_value().as_deref().unwrap_or(HIDDEN))]
 pub struct Override {
     path: String,
-    text: String,
     value: Value,
 }
 
@@ -34,16 +36,22 @@ impl Override {
     pub fn new(path: &str, text: &str) -> Result<Self, String> {
         let path = path.trim().replace('[', ".").replace(']', "");
         if path.split('.').any(str::is_empty) || path.split('.').count() > 64 {
-            return Err(format!(
-                "`{path}` is not a path; join keys with dots, as in workloads.chat.max_tokens"
-            ));
+            return Err(
+                "this is not a path; join keys with dots, as in workloads.chat.max_tokens".into()
+            );
         }
         let value = yaml::parse(text).map_err(|error| error.message)?;
-        Ok(Self { path, text: text.to_owned(), value })
+        Ok(Self { path, value })
     }
 
-    pub fn path(&self) -> &str {
-        &self.path
+    pub fn shown_path(&self) -> String {
+        shown_path(self.path.split('.'))
+    }
+
+    /// `None` if it sets any part of a `live` block.
+    pub fn shown_value(&self) -> Option<String> {
+        let is_live = self.path.split('.').any(is_live_key) || holds_live(&self.value);
+        (!is_live).then(|| yaml::to_line(&self.value))
     }
 
     /// Whether the value at `path` came from this override.

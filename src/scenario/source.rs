@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 use throttlelab_core::problem::{Problem, unknown};
 
+use super::secret::{HIDDEN, is_live_key, reads_as_name, shown_path, star_out_keys};
 use super::{Override, Scenario, ScenarioFile, WorkloadSettings, yaml};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -83,10 +84,13 @@ impl Source {
         }
         for change in &self.overrides {
             change.apply(&mut document).map_err(|message| {
-                ScenarioError(format!("cannot set {}: {message}", change.path()))
+                ScenarioError(star_out_keys(&format!(
+                    "cannot set {}: {message}",
+                    change.shown_path()
+                )))
             })?;
         }
-        self.validate(&document).map_err(|problem| self.explain(&problem))
+        self.validate(&document).map_err(|it| self.explain(&without_secret(it, &document)))
     }
 
     fn validate(&self, document: &Value) -> Result<Scenario, Problem> {
@@ -101,15 +105,16 @@ impl Source {
     /// The problem with its file, line and surroundings.
     pub fn explain(&self, problem: &Problem) -> ScenarioError {
         if !self.written_by_user {
-            return ScenarioError(mask_keys(&problem.message));
+            return ScenarioError(star_out_keys(&problem.message));
         }
-        let path = problem.path.join(".");
+        let (path, shown) =
+            (problem.path.join("."), shown_path(problem.path.iter().map(String::as_str)));
         let message =
-            format!("{path}{}{}", if path.is_empty() { "" } else { ": " }, problem.message);
+            format!("{shown}{}{}", if path.is_empty() { "" } else { ": " }, problem.message);
         match self.overrides.iter().rfind(|change| change.touches(&path)) {
-            Some(change) => ScenarioError(mask_keys(&format!(
+            Some(change) => ScenarioError(star_out_keys(&format!(
                 "{message}\n --> {}, set on the command line",
-                change.path()
+                change.shown_path()
             ))),
             None => self.render(
                 &message,
@@ -118,10 +123,27 @@ impl Source {
         }
     }
 
+    /// Then no line is quoted. This goes by the text, since that may not parse.
+    fn has_live_block(&self) -> bool {
+        let lines = self.text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let settings = lines.map(|line| line.split(" #").next().unwrap_or(line));
+        settings
+            .flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && it != '-'))
+            .any(is_live_key)
+    }
+
     fn render(&self, message: &str, bytes: Option<Range<usize>>) -> ScenarioError {
-        let message = &mask_keys(message);
+        let message = &star_out_keys(message);
         let Some(bytes) = bytes else { return ScenarioError(format!("{}: {message}", self.label)) };
-        let masked = mask_keys(&self.text);
+        if self.has_live_block() {
+            let before = &self.text[..bytes.start];
+            let column = before.chars().rev().take_while(|&it| it != '\n').count() + 1;
+            let line = before.matches('\n').count() + 1;
+            return ScenarioError(format!("{message}\n --> {}:{line}:{column}", self.label));
+        }
+        // The value of an unknown key, such as `api_key`, could be anything.
+        let end = if message.contains("unknown key") { bytes.end } else { self.text.len() };
+        let masked = star_out_keys(&self.text[..end]);
         let snippet = Snippet::source(&masked)
             .path(&self.label)
             .annotation(AnnotationKind::Primary.span(bytes));
@@ -132,18 +154,21 @@ impl Source {
     }
 }
 
-/// Stars out what looks like a pasted key: a long run of letters and digits with both in it.
-/// The length in bytes is kept, so positions still hold.
-fn mask_keys(text: &str) -> String {
-    let in_key = |character: char| character.is_ascii_alphanumeric();
-    let mask = |piece: &str| {
-        let word = piece.trim_end_matches(|character| !in_key(character));
-        let is_key = word.len() >= 20
-            && word.contains(char::is_alphabetic)
-            && word.contains(char::is_numeric);
-        if is_key { "*".repeat(word.len()) + &piece[word.len()..] } else { piece.to_owned() }
-    };
-    text.split_inclusive(|character| !in_key(character)).map(mask).collect()
+/// Messages quote what they found, which under `live` may be a key.
+fn without_secret(Problem { path, mut message }: Problem, document: &Value) -> Problem {
+    if path.iter().any(|key| is_live_key(key)) {
+        let found = path.iter().fold(document, |node, key| &node[key]);
+        let found = found.as_str().map_or_else(|| found.to_string(), str::to_owned);
+        let keys = path.iter().filter(|key| !reads_as_name(key));
+        for text in keys.chain([&found]) {
+            message = message.replace(&format!("`{text}`"), HIDDEN);
+            message = message.replace(&format!("{text:?}"), HIDDEN);
+            if text.get(..8).is_some_and(|start| message.contains(start) && !reads_as_name(text)) {
+                message = "this is not valid here; docs/live.md lists what is".to_owned();
+            }
+        }
+    }
+    Problem { path, message }
 }
 
 pub fn problem_of(error: serde_path_to_error::Error<serde_json::Error>) -> Problem {

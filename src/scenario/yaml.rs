@@ -8,6 +8,8 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Location, NonFiniteFloatPolicy, Options, Spanned, UserMessageFormatter};
 
+use super::secret::shown;
+
 fn options() -> Options {
     let mut options = Options::default();
     // Keeps the key `n` and the name `no` as text.
@@ -29,10 +31,12 @@ pub fn parse(text: &str) -> Result<Value, SyntaxError> {
     serde_saphyr::from_str_with_options(text, options()).map_err(|error| {
         let rendered = error.render_with_formatter(&UserMessageFormatter);
         let cause = rendered.split(" at line ").next().unwrap_or(&rendered);
+        // It can quote the text, before anything is known of what that is.
+        let cause = Vec::from_iter(cause.split(' ').map(shown)).join(" ");
         let message = if ["budget", "alias", "too large"].iter().any(|word| cause.contains(word)) && !cause.contains("unknown") {
             "this YAML nests or expands too far (limits: 64 levels, 100,000 values from aliases); use fewer aliases".to_owned()
         } else if cause.contains("duplicate") {
-            format!("{}; keep one of them", cause.split(", set ").next().unwrap_or(cause))
+            format!("{}; keep one of them", cause.split(", set ").next().unwrap_or(&cause))
         } else if let Some(line) = text.lines().position(|line| line.starts_with("```")) {
             format!("line {} is a Markdown fence; remove the ``` lines", line + 1)
         } else if let Some(line) = text.lines().position(|line| line.contains('\u{a0}')) {
@@ -46,6 +50,25 @@ pub fn parse(text: &str) -> Result<Value, SyntaxError> {
 
 pub fn to_text(value: &Value) -> String {
     serde_saphyr::to_string(value).expect("a JSON value is valid YAML")
+}
+
+/// On one line, with quotes only where they are needed.
+pub fn to_line(value: &Value) -> String {
+    let text = |text: &str| {
+        let is_plain = parse(&format!("[{text}]")).is_ok_and(|read| read == Value::from([text]));
+        if is_plain { text.to_owned() } else { Value::from(text).to_string() }
+    };
+    match value {
+        Value::String(string) => text(string),
+        Value::Array(items) => {
+            format!("[{}]", Vec::from_iter(items.iter().map(to_line)).join(", "))
+        }
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, it)| format!("{}: {}", text(key), to_line(it)));
+            format!("{{{}}}", Vec::from_iter(fields).join(", "))
+        }
+        other => other.to_string(),
+    }
 }
 
 /// Where the value at `path` stands in `text`, or else the nearest key above it.

@@ -1,4 +1,4 @@
-//! An output folder gets all of its files or none, so that half a result is never taken for one.
+//! An output folder gets all of its files or none, and never loses one of the user's.
 
 use std::fs::File;
 use std::io::Write;
@@ -7,55 +7,32 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 
-pub const SUMMARY_FILE: &str = "summary.json";
-pub const RESULTS_FILE: &str = "results.json";
-/// Stands in for `results.json` from the first send until the run's results are written.
-pub const UNFINISHED_FILE: &str = "unfinished.json";
-pub const RECORDS_FILE: &str = "attempts.jsonl";
-pub const REPORT_FILE: &str = "report.html";
-pub const MARKDOWN_FILE: &str = "report.md";
-pub const SERIES_FILE: &str = "series.csv";
-pub const JUNIT_FILE: &str = "junit.xml";
-pub const CHARTS_FOLDER: &str = "charts";
-/// Ends each chart file, to tell it from the user's own in the same folder.
-pub const CHART_SIGNATURE: &str = "<!-- Drawn by throttlelab -->\n";
-const RESULT_FILES: [&str; 8] = [
-    SUMMARY_FILE,
-    RESULTS_FILE,
-    RECORDS_FILE,
-    REPORT_FILE,
-    MARKDOWN_FILE,
-    SERIES_FILE,
-    JUNIT_FILE,
-    UNFINISHED_FILE,
-];
+use super::claim::{Claim, missing_folders};
+use super::files::{aside, entries, has_fixed_name, is_ours, ours_in};
+use super::{REPORT_FILE, RESULTS_FILE, SUMMARY_FILE, UNFINISHED_FILE};
+
 const DEFAULT_PARENT: &str = "reports";
 
 pub type Result<T, E = FolderError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
-    #[error("{} already holds results ({file}); choose another --out, or add --force to replace them", folder.display())]
-    Occupied { folder: PathBuf, file: String },
+    #[error("{} already holds results ({}); choose another --out, or add --force to replace them", folder.display(), file.file_name().unwrap_or_default().display())]
+    Occupied { folder: PathBuf, file: PathBuf },
+    #[error("{} was not written by throttlelab, so it is not replaced; move it, or choose another --out", .0.display())]
+    NotOurs(PathBuf),
+    #[error("another throttlelab is writing to {}; give each run and each shard its own --out", .0.display())]
+    InUse(PathBuf),
     #[error("cannot write to {}: {source}; choose a folder that can be written with --out", path.display())]
     Unwritable { path: PathBuf, source: io::Error },
 }
 
-/// Staging folders of this process, each with the output folder if that was made for it.
-static UNFINISHED: Mutex<Vec<(PathBuf, Option<PathBuf>)>> = Mutex::new(Vec::new());
+/// This process's. Files are made only while it is held, so that none appears after an interrupt.
+static CLAIMS: Mutex<Vec<Claim>> = Mutex::new(Vec::new());
 
-fn discard(which: impl Fn(&Path) -> bool) {
-    let mut unfinished = UNFINISHED.lock();
-    for (staging, made) in unfinished.extract_if(.., |(staging, _)| which(staging)) {
-        // Failing to tidy up must not hide the outcome. A folder with files in it stays.
-        _ = fs::remove_dir_all(staging);
-        _ = made.map(fs::remove_dir);
-    }
-}
-
-/// Removes whatever was staged but not committed. For an interrupt, which runs no destructors.
+/// Removes whatever was staged, and blocks all further writing. For just before an exit.
 pub fn discard_unfinished() {
-    discard(|_| true);
+    parking_lot::MutexGuard::leak(CLAIMS.lock()).clear();
 }
 
 /// Files are staged in a hidden folder inside, and moved up together by [`OutputFolder::commit`].
@@ -67,24 +44,52 @@ pub struct OutputFolder {
     cleared: bool,
 }
 
+pub struct Committed {
+    pub report: PathBuf,
+    /// Each file of the user's that was in the way, and where ours went.
+    pub put_aside: Vec<(PathBuf, PathBuf)>,
+}
+
 impl OutputFolder {
-    /// `path`, or else a new folder under `reports/` named after the scenario.
-    pub fn create(path: Option<&Path>, scenario_name: &str, replace: bool) -> Result<Self> {
-        let (path, made) = match path {
-            Some(path) => (path.to_owned(), !path.exists()),
-            None => (
-                new_default_folder(scenario_name).map_err(unwritable(Path::new(DEFAULT_PARENT)))?,
-                true,
-            ),
-        };
-        if let Some(file) = RESULT_FILES.iter().find(|file| !replace && path.join(file).exists()) {
-            return Err(FolderError::Occupied { folder: path, file: (*file).to_owned() });
+    /// Claims `path`, or else a new folder under `reports/` named after the scenario.
+    pub fn for_results(path: Option<&Path>, scenario_name: &str, replace: bool) -> Result<Self> {
+        let (this, is_exclusive) = Self::open(path, scenario_name, replace)?;
+        if !is_exclusive {
+            return Err(FolderError::InUse(this.path.clone()));
         }
-        fs::create_dir_all(&path).map_err(unwritable(&path))?;
-        let staging = tempfile::TempDir::with_prefix_in(".unfinished-", &path);
-        let staging = staging.map_err(unwritable(&path))?.keep();
-        UNFINISHED.lock().push((staging.clone(), made.then(|| path.clone())));
-        Ok(Self { path, staging, replace, cleared: false })
+        if let Some(file) =
+            entries(&this.path).into_iter().find(|it| has_fixed_name(it) && !is_ours(it))
+        {
+            return Err(FolderError::NotOurs(file));
+        }
+        match ours_in(&this.path).pop().filter(|_| !replace) {
+            Some(file) => Err(FolderError::Occupied { folder: this.path.clone(), file }),
+            None => Ok(this),
+        }
+    }
+
+    /// For new reports of the results in `path`, whose run may still be going.
+    pub fn for_reports(path: &Path) -> Result<Self> {
+        Ok(Self::open(Some(path), "", true)?.0)
+    }
+
+    /// Also says whether no other command has the folder.
+    fn open(path: Option<&Path>, scenario_name: &str, replace: bool) -> Result<(Self, bool)> {
+        let mut claims = CLAIMS.lock();
+        let mut made = missing_folders(path.unwrap_or(Path::new(DEFAULT_PARENT)));
+        let path = match path {
+            Some(path) => path.to_owned(),
+            None => {
+                let path = new_default_folder(scenario_name)
+                    .map_err(unwritable(Path::new(DEFAULT_PARENT)))?;
+                made.insert(0, path.clone());
+                path
+            }
+        };
+        let claim = Claim::new(&path, made).map_err(unwritable(&path))?;
+        let (staging, is_exclusive) = (claim.staging.clone(), claim.is_exclusive());
+        claims.push(claim);
+        Ok((Self { path, staging, replace, cleared: false }, is_exclusive))
     }
 
     pub fn path(&self) -> &Path {
@@ -93,7 +98,7 @@ impl OutputFolder {
 
     /// A staged file. `name` may have folders in it.
     pub fn stage(&self, name: &str) -> Result<File> {
-        let path = self.staging.join(name);
+        let (_claims, path) = (CLAIMS.lock(), self.staging.join(name));
         fs::create_dir_all(path.parent().unwrap_or(&path))
             .and_then(|()| File::create(&path))
             .map_err(unwritable(&self.path.join(name)))
@@ -105,91 +110,81 @@ impl OutputFolder {
 
     /// Removes the results that are to be replaced now, for a run that writes in place.
     pub fn clear(&mut self) -> Result<()> {
+        let _claims = CLAIMS.lock();
         if self.replace {
-            self.remove_earlier_results()?;
+            remove(ours_in(&self.path))?;
         }
         // Whatever appears from here on is this run's, such as a report made while it goes.
         (self.replace, self.cleared) = (true, true);
         Ok(())
     }
 
-    fn remove(&self, names: &[&str]) -> Result<()> {
-        let mut present =
-            names.iter().map(|name| self.path.join(name)).filter(|path| path.exists());
-        present.try_for_each(|path| fs::remove_file(&path).map_err(unwritable(&path)))
-    }
-
     /// A file that outlives a crash, because it is not staged. Unless `fresh`, writes append.
     pub fn open_in_place(&self, name: &str, fresh: bool) -> Result<File> {
-        let path = self.path.join(name);
-        let file =
-            if fresh { File::create(&path) } else { File::options().append(true).open(&path) };
-        file.map_err(unwritable(&path))
+        let (_claims, path) = (CLAIMS.lock(), self.path.join(name));
+        File::options().append(true).create_new(fresh).open(&path).map_err(unwritable(&path))
     }
 
     /// Puts a whole file in place at once, ahead of the rest.
     pub fn replace_in_place(&self, name: &str, contents: &str) -> Result<()> {
-        let path = self.path.join(name);
         self.write(name, contents)?;
+        let (_claims, path) = (CLAIMS.lock(), self.path.join(name));
         fs::rename(self.staging.join(name), &path).map_err(unwritable(&path))
     }
 
-    /// An earlier run's records and reports must not be taken for this one's.
-    fn remove_earlier_results(&self) -> Result<()> {
-        let is_our_chart = |path: &PathBuf| {
-            path.extension().is_some_and(|extension| extension == "svg")
-                && fs::read_to_string(path).is_ok_and(|svg| svg.ends_with(CHART_SIGNATURE))
-        };
-        let charts = fs::read_dir(self.path.join(CHARTS_FOLDER)).into_iter().flatten().flatten();
-        for chart in charts.map(|entry| entry.path()).filter(is_our_chart) {
-            fs::remove_file(&chart).map_err(unwritable(&chart))?;
-        }
-        self.remove(&RESULT_FILES)
-    }
-
-    /// Moves the staged files into place, the summary last, and returns the folder.
-    pub fn commit(self) -> Result<PathBuf> {
-        // Holding the list keeps an interrupt from discarding half of the files.
-        let _unfinished = UNFINISHED.lock();
-        let staged = fs::read_dir(&self.staging)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<std::ffi::OsString> = staged.map_err(unwritable(&self.path))?;
-        names.sort_by_key(|name| name == SUMMARY_FILE);
-        if let Some(name) = names.iter().find(|name| !self.replace && self.path.join(name).exists())
-        {
-            let file = name.to_string_lossy().into_owned();
+    /// Moves the staged files into place: the results first, and the summary last.
+    pub fn commit(self) -> Result<Committed> {
+        let _claims = CLAIMS.lock();
+        let mut names = files_under(&self.staging, Path::new(""));
+        names
+            .sort_by_key(|name| (name != Path::new(RESULTS_FILE), name == Path::new(SUMMARY_FILE)));
+        let mut targets = names.iter().map(|name| self.path.join(name));
+        if let Some(file) = targets.find(|file| !self.replace && is_ours(file)) {
             return Err(FolderError::Occupied { folder: self.path.clone(), file });
         }
-        let has_results = names.iter().any(|name| name == RESULTS_FILE);
+        let has_results = names.first().is_some_and(|name| name == Path::new(RESULTS_FILE));
         if self.replace && has_results && !self.cleared {
-            self.remove_earlier_results()?;
+            // An earlier run's records and reports must not be taken for this one's.
+            remove(ours_in(&self.path))?;
         }
+        let mut committed =
+            Committed { report: self.path.join(REPORT_FILE), put_aside: Vec::new() };
         for name in &names {
-            move_into(&self.staging.join(name), &self.path.join(name))
-                .map_err(unwritable(&self.path.join(name)))?;
+            let usual = self.path.join(name);
+            let mut path = usual.clone();
+            while path.symlink_metadata().is_ok() && !is_ours(&path) {
+                path = aside(&path);
+            }
+            fs::create_dir_all(path.parent().unwrap_or(&self.path))
+                .and_then(|()| fs::rename(self.staging.join(name), &path))
+                .map_err(unwritable(&path))?;
+            if usual == committed.report {
+                committed.report = path.clone();
+            }
+            committed.put_aside.extend((path != usual).then_some((usual, path)));
         }
-        if has_results {
-            self.remove(&[UNFINISHED_FILE])?;
-        }
-        Ok(self.path.clone())
+        remove(Some(self.path.join(UNFINISHED_FILE)).filter(|it| has_results && is_ours(it)))?;
+        Ok(committed)
     }
 }
 
 impl Drop for OutputFolder {
     fn drop(&mut self) {
-        discard(|staging| staging == self.staging);
+        CLAIMS.lock().retain(|claim| claim.staging != self.staging);
     }
 }
 
-/// Renames, or joins a folder to one that is already there.
-fn move_into(from: &Path, to: &Path) -> io::Result<()> {
-    if !(from.is_dir() && to.is_dir()) {
-        return fs::rename(from, to);
-    }
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let name = entry?.file_name();
-        move_into(&from.join(&name), &to.join(&name))
-    })
+fn remove(files: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    files.into_iter().try_for_each(|path| fs::remove_file(&path).map_err(unwritable(&path)))
+}
+
+/// Those in `root`'s folder `inner`, at any depth, relative to `root`.
+fn files_under(root: &Path, inner: &Path) -> Vec<PathBuf> {
+    let each = entries(&root.join(inner)).into_iter().flat_map(|path| {
+        let name = inner.join(path.file_name().unwrap_or_default());
+        if path.is_dir() { files_under(root, &name) } else { vec![name] }
+    });
+    each.collect()
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> FolderError + use<> {

@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use throttlelab_mock::service::Profile;
 
-use super::compare::{Comparison, variant_label};
+use super::compare::Comparison;
 use crate::metrics::{FigureGroup, Mean, Summary};
 use crate::run::{Mode, RunResults, Setup};
-use crate::scenario::{BaselineValue, Check, Figure, Relation, Shard, Unit};
+use crate::scenario::{BaselineValue, Check, Figure, Override, Relation, Shard, Unit};
 use crate::store::{SUMMARY_FILE, SavedError, SavedFile};
 
 /// The figures that must not get worse. Only for `on_time` is higher better.
@@ -85,11 +85,16 @@ impl Baseline {
     }
 
     pub fn judge_comparison(&self, comparison: &mut Comparison) -> Result<(), SavedError> {
+        // Format 1 kept each setting as it was typed.
+        let parsed = |all: &[String]| Vec::from_iter(all.iter().map(|it| it.parse::<Override>()));
         for variant in &comparison.variants {
             let label = variant.label();
             let mut earlier = self.earlier.variants.iter();
             let earlier = earlier
-                .find(|old| variant_label(&old.settings, old.limiter) == label)
+                .find(|old| {
+                    old.limiter == variant.limiter
+                        && parsed(&old.settings) == parsed(&variant.settings)
+                })
                 .ok_or_else(|| SavedError::Unsuitable(OTHER_VARIANTS.to_owned()))?;
 
             for (name, compared) in &variant.strategies {

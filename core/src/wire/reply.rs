@@ -25,6 +25,8 @@ pub enum BodyEnd {
 #[derive(Debug, Default)]
 pub struct ReplyReader {
     pub end: BodyEnd,
+    /// The stream has said that nothing more will come.
+    pub is_closed: bool,
     pub usage: Option<Usage>,
     /// Events that carried generated text: about one a token.
     pub content_events: u64,
@@ -59,6 +61,7 @@ impl ReplyReader {
             self.skimmed.clear();
             self.skimmed.extend_from_slice(data);
         } else if data.trim_ascii() == b"[DONE]" {
+            self.is_closed = true;
             self.complete();
         } else if let Ok(message) = serde_json::from_slice::<Message>(data) {
             self.content_events += u64::from(message.has_content());
@@ -96,9 +99,10 @@ impl ReplyReader {
             if !matches!(self.end, BodyEnd::Error(_)) {
                 self.end = BodyEnd::Error(String::new());
             }
-        } else if matches!(kind, Some("response.completed" | "response.incomplete"))
-            || message.choices().any(|choice| choice.finish_reason.is_some())
-        {
+        } else if matches!(kind, Some("response.completed" | "response.incomplete")) {
+            self.is_closed = true;
+            self.complete();
+        } else if message.choices().any(|choice| choice.finish_reason.is_some()) {
             self.complete();
         }
     }
@@ -123,8 +127,8 @@ struct Message<'a> {
     code: Option<&'a RawValue>,
     #[serde(borrow)]
     message: Option<&'a RawValue>,
-    data: Option<IgnoredAny>,
-    output: Option<IgnoredAny>,
+    data: Option<Vec<IgnoredAny>>,
+    output: Option<Vec<IgnoredAny>>,
     usage: Option<WireUsage>,
 }
 
@@ -257,7 +261,13 @@ mod tests {
 
     #[test]
     fn a_page_or_an_empty_object_is_not_a_reply() {
-        for body in ["", "<html>Sign in</html>", "{}", r#"{"choices":[{"text":"cut"#] {
+        for body in [
+            "",
+            "<html>Sign in</html>",
+            "{}",
+            r#"{"data":"Sign in"}"#,
+            r#"{"choices":[{"text":"cut"#,
+        ] {
             assert_eq!(ReplyReader::of_whole(body.as_bytes()).end, BodyEnd::Incomplete, "{body}");
         }
         let response = br#"{"status":"incomplete","error":null,"output":[],

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use throttlelab_core::units::{Factor, Time};
 
-use crate::scenario::Shard;
-use crate::scenario::live::{Endpoint, SafetyLimit, SafetySettings};
+use crate::scenario::live::Endpoint;
+use crate::scenario::{SafetyLimit, SafetySettings, Shard};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Live")]
@@ -15,7 +15,7 @@ pub struct LiveArgs {
     /// Send every deployment here under its scenario name, with the key in AZURE_OPENAI_API_KEY
     #[arg(long, value_name = "URL", requires = "live")]
     endpoint: Option<String>,
-    /// Do not ask before sending beyond this machine
+    /// Agree to the estimate without being asked; the run is still held to it
     #[arg(long, requires = "live")]
     pub yes: bool,
     /// Stop before sending more requests than this, retries included
@@ -42,6 +42,9 @@ pub struct LiveArgs {
     /// Stop at this many spillovers
     #[arg(long, value_name = "N", requires = "live")]
     max_spillovers: Option<SafetyLimit>,
+    /// Stop at this many client errors with no success between them [default: 50]
+    #[arg(long, value_name = "N", requires = "live")]
+    max_client_errors: Option<SafetyLimit>,
     /// Pause this long between runs [default: until the limiters have cleared]
     #[arg(long, value_name = "TIME", requires = "live")]
     cool_down: Option<Time>,
@@ -59,7 +62,7 @@ impl LiveArgs {
         macro_rules! each {
             ($($field:ident)+) => { *safety = SafetySettings { $($field: self.$field.or(safety.$field)),+ } };
         }
-        each!(max_requests max_total_tokens max_cost max_tpm max_rpm min_remaining_tokens max_throttled max_spillovers cool_down);
+        each!(max_requests max_total_tokens max_cost max_tpm max_rpm min_remaining_tokens max_throttled max_spillovers max_client_errors cool_down);
     }
 }
 

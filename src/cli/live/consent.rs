@@ -7,24 +7,21 @@ use throttlelab_mock::service::Rules;
 use crate::cli::console;
 use crate::cli::failure::{Failure, Result};
 use crate::report::numbers::{compact, grouped, percent, usd};
-use crate::report::text::if_any;
+use crate::report::text::{if_any, only_if};
 use crate::run::live::{Address, CostEstimate, SendPlan, Spend};
-use crate::scenario::live::SafetySettings;
+use crate::scenario::SafetySettings;
+use crate::scenario::live::Name;
 
 pub const HARM: &str = "A deployment may be serving real users. Sustained bursts can lower its limit \
     for hours, and one 429 can open a gateway's circuit breaker for everyone.";
 
-/// Loopback needs no consent, and is not described.
-pub fn obtain(
-    addresses: &[Option<Address>],
-    yes: bool,
-    describe: impl FnOnce() -> String,
-) -> Result<()> {
-    if addresses.iter().flatten().all(Address::is_loopback) {
-        return Ok(());
-    }
-    console::note(&describe());
-    console::warn(HARM);
+/// Loopback needs no consent, but can be given it.
+pub fn applies(addresses: &[Option<Address>], yes: bool) -> bool {
+    yes || !addresses.iter().flatten().all(Address::is_loopback)
+}
+
+/// For what has just been described.
+pub fn ask(yes: bool) -> Result<()> {
     let at_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     decide(yes, at_terminal.then(|| std::io::stdin().lock()))
 }
@@ -47,7 +44,9 @@ fn decide(yes: bool, terminal: Option<impl BufRead>) -> Result<()> {
 pub fn target(address: &Address) -> String {
     let deployment = &address.deployment;
     let (name, model) = (&deployment.name, &deployment.model_name);
-    format!("  {name}: `{}` ({model}) at {}", address.remote_name(), address.endpoint)
+    let remote = address.settings.deployment.as_ref().map_or(name.clone(), Name::to_string);
+    let model = only_if(address.is_priced(), &format!(" ({model})")).to_owned();
+    format!("  {name}: `{remote}`{model} at {}", address.endpoint)
 }
 
 pub fn describe(plan: &SendPlan, estimate: &CostEstimate, runs: usize) -> String {
@@ -78,31 +77,29 @@ pub fn describe(plan: &SendPlan, estimate: &CostEstimate, runs: usize) -> String
         format!("{} requests, {} tokens, {cost}", grouped(requests), compact(tokens as f64))
     };
     lines.push(format!("With no retries: {}", spend(estimate.without_retries)));
-    if estimate.at_worst.requests > estimate.without_retries.requests {
-        lines.push(format!("If every retry is made and billed: {}", spend(estimate.at_worst)));
+    let safety = &plan.scenario.safety;
+    if let Some(bound) = estimate.bound(safety) {
+        lines.push(format!("At most, with test requests and every retry billed: {}", spend(bound)));
+        lines.push("It stops before passing that.".to_owned());
     }
     if estimate.uncapped {
-        lines.push("It can cost more, since some requests set no max_tokens.".to_owned());
+        lines.push("Some requests set no max_tokens, so long replies can stop it early, and those under way can cost more.".to_owned());
     }
     if estimate.closed_loop {
-        lines.push("It can send more, if `concurrent` users are answered or refused sooner than the scenario's latency.".to_owned());
+        lines.push("`concurrent` users send faster if they are answered or refused sooner than the scenario's latency.".to_owned());
     }
-    lines.push(caps(&plan.scenario.safety));
+    lines.extend(caps(safety));
     lines.join("\n")
 }
 
-pub fn caps(safety: &SafetySettings) -> String {
+pub fn caps(safety: &SafetySettings) -> Option<String> {
     let caps = [
         safety.max_requests.map(|cap| format!("{} requests", grouped(cap.get()))),
         safety.max_total_tokens.map(|cap| format!("{} tokens", grouped(cap.get()))),
         safety.max_cost.map(|cap| usd(cap.get())),
     ];
-    match caps.into_iter().flatten().collect::<Vec<_>>().join(" or ") {
-        caps if caps.is_empty() => {
-            "No cap is set; --max-cost or --max-requests sets one.".to_owned()
-        }
-        caps => format!("It stops before passing {caps}."),
-    }
+    let caps = caps.into_iter().flatten().collect::<Vec<_>>().join(" or ");
+    (!caps.is_empty()).then(|| format!("Your caps stop it before it passes {caps}."))
 }
 
 #[cfg(test)]
@@ -135,7 +132,7 @@ workloads:
             "`prod` (gpt-4o) at http://localhost",
             "100% of its RPM and 50",
             "120 requests, 132K tokens, $0.42",
-            "360 requests, 396K tokens, $1.26",
+            "361 requests, 397K tokens, $1.26",
         ] {
             assert!(shown.contains(part), "{part} in {shown}");
         }

@@ -17,9 +17,12 @@ use crate::cli::interrupt::OnInterrupt;
 use crate::run::live::{RunSeries, SendPlan, Session, refuse_if_late};
 use crate::run::{Mode, RunResults};
 use crate::scenario::{Scenario, Strategy};
-use crate::store::OutputFolder;
+use crate::store::{OutputFolder, ResultKind, SavedFile};
 use crate::study::baseline::Baseline;
-use crate::study::compare::{Condition, from_live_runs, live_order};
+use crate::study::compare::{Comparison, Condition, from_live_runs, live_order};
+
+const KILLED: &str =
+    "it ended before it could save its results, so only its whole rounds are compared";
 
 /// Obtains consent, a folder and a good test request. `runs` gives each run's strategy and seed.
 fn open<'a>(
@@ -30,12 +33,16 @@ fn open<'a>(
 ) -> Result<(RunSeries<'a>, OutputFolder)> {
     let plan = SendPlan::new(scenario, live.endpoint().map_err(Failure::BadInput)?.as_ref())?;
     shards.start_at.map_or(Ok(()), refuse_if_late)?;
-    consent::obtain(&plan.addresses, live.yes, || {
-        consent::describe(&plan, &plan.cost_estimate(runs), runs.len())
-    })?;
+    let estimate = consent::applies(&plan.addresses, live.yes).then(|| plan.cost_estimate(runs));
+    if let Some(estimate) = &estimate {
+        console::note(&consent::describe(&plan, estimate, runs.len()));
+        console::warn(consent::HARM);
+        consent::ask(live.yes)?;
+    }
+    let interrupted = interrupt::listen(OnInterrupt::Drain)?;
     let folder = output.folder(&scenario.name)?;
-    let mut session =
-        Session::open(&plan.addresses, &scenario.safety, interrupt::listen(OnInterrupt::Drain)?)?;
+    let mut session = Session::open(&plan.addresses, &scenario.safety, interrupted)?;
+    session.hold_to(estimate.and_then(|estimate| estimate.bound(&scenario.safety)));
     session.preflight(&plan)?;
     if let Some(start) = shards.start_at {
         refuse_if_late(start)?;
@@ -54,8 +61,7 @@ pub fn run_strategies(
 ) -> Result<(OutputFolder, RunResults, Option<Failure>)> {
     live.apply_to(&mut scenario.safety);
     let setup = announce(&scenario, Mode::Live);
-    let judged = scenario.strategies.iter().filter(|strategy| !strategy.expect.is_empty());
-    let judged = judged.map(|strategy| strategy.name.clone()).collect();
+    let judged = judged(&scenario);
     if let Some(shard) = shards.shard {
         shard.divide(&mut scenario).map_err(Failure::BadInput)?;
         // Expectations are about the whole, so `report` judges them once the shards are merged.
@@ -64,8 +70,16 @@ pub fn run_strategies(
     let runs: Vec<_> =
         scenario.strategies.iter().map(|strategy| (strategy, scenario.seed)).collect();
     let (series, mut folder) = open(&scenario, &runs, (live, shards), output)?;
-    let (results, problem) = series.run_strategies(&mut folder, setup, judged)?;
-    Ok((folder, results, problem.map(Failure::from)))
+    let round = series.first_round(setup, judged);
+    let ran = series.run(&mut folder, |so_far| round.unfinished(so_far))?;
+    let results = round.results(&ran, &folder);
+    Ok((folder, results, ran.problem.map(Failure::from)))
+}
+
+/// The strategies that have targets.
+fn judged(scenario: &Scenario) -> Vec<String> {
+    let judged = scenario.strategies.iter().filter(|strategy| !strategy.expect.is_empty());
+    judged.map(|strategy| strategy.name.clone()).collect()
 }
 
 /// Runs every strategy on each seed, and compares the rounds that were completed.
@@ -84,14 +98,22 @@ pub fn compare(
         order.map(|(index, seed)| (&condition.scenario.strategies[index], seed)).collect();
     let (series, mut folder) =
         open(&condition.scenario, &runs, (live, ShardArgs::default()), output)?;
-    let ran = series.run(&mut folder, |_| None)?;
-    let (comparison, problem) =
-        (from_live_runs(setup, &condition, &ran), ran.problem.map(Failure::from));
-    let Some(mut comparison) = comparison else {
-        let path = folder.path().display();
-        console::note(&format!("No round was completed; the attempts so far are in {path}"));
-        return conclude(Ok(()), problem, false);
+    let round = series.first_round(setup.clone(), judged(&condition.scenario));
+    let ran = series.run(&mut folder, |so_far| {
+        match from_live_runs(setup.clone(), &condition, so_far) {
+            Some(rounds) => SavedFile::encode(
+                ResultKind::Compare,
+                &Comparison { problem: Some(KILLED.to_owned()), ..rounds },
+            ),
+            None => round.unfinished(so_far),
+        }
+    })?;
+    let Some(mut comparison) = from_live_runs(setup, &condition, &ran) else {
+        console::note("No round was completed, so the report is that of a single run");
+        let results = round.results(&ran, &folder);
+        return conclude(output.publish(folder, &results), ran.problem.map(Failure::from), false);
     };
+    let problem = ran.problem.map(Failure::from);
     if let Some(baseline) = baseline {
         baseline.judge_comparison(&mut comparison)?;
     }

@@ -17,9 +17,10 @@ use super::numbers::{compact, or_dash, percent};
 use super::run::totals;
 use super::run::view::{MOST_STRATEGIES, View};
 use super::setup::deadline;
-use super::text::{counted, label, quoted};
-use super::{Report, checks, diagnosis, run, setup};
-use crate::metrics::{Mean, Summary};
+use super::text::{counted, label, only_if, quoted};
+use super::{Report, checks, diagnosis, errors, run, setup};
+use crate::metrics::{Amount, Mean, Summary};
+use crate::run::Mode;
 use crate::store::ResultKind;
 use crate::study::compare::ranking::{across_limiters, rank};
 use crate::study::compare::{Compared, Comparison, Variant};
@@ -36,6 +37,9 @@ impl Report for Comparison {
         let mut summary = setup::summary_head(&self.setup, self.passed());
         summary["seeds"] = json!(self.seeds);
         summary["problem"] = json!(self.problem);
+        if self.setup.mode == Mode::Live {
+            summary["errors"] = json!(self.errors);
+        }
         summary["load"] = json!(self.setup.load());
         summary["checks"] = checks::summary(&self.checks);
         for key in ["winner", "strategies"] {
@@ -55,7 +59,10 @@ impl Report for Comparison {
             title: self.setup.name.clone(),
             basis: setup::basis(&self.setup, &counted(self.seeds, "seed")),
             verdict: self.verdict(),
-            sections: vec![checks::section("Strategy", self.tests())],
+            sections: vec![
+                checks::section("Strategy", self.tests()),
+                errors::section(&self.errors),
+            ],
             ..Document::default()
         };
         if let Some(variant) = self.variants.first() {
@@ -194,7 +201,16 @@ fn key_figures(variant: &Variant, view: &View) -> Vec<KeyFigure> {
         KeyFigure::new("On time", percent(on_time), note),
         KeyFigure::new("Refused (429)", refused, "attempts in an average run"),
         totals::latency_figure(mean(all.latency_p95_ms)),
-        totals::cost_figure(mean(all.cost_usd), "a run".to_owned()),
+        totals::cost_figure(
+            mean(all.cost_usd),
+            format!(
+                "a run{}",
+                only_if(
+                    first.summary.total.counts.estimated_tokens.get() > 0.0,
+                    ", partly estimated"
+                )
+            ),
+        ),
     ]
 }
 

@@ -11,7 +11,7 @@ use view::View;
 
 use super::csv::Sheet;
 use super::document::{Document, Section, TestResult, Verdict};
-use super::{Report, checks, diagnosis, setup};
+use super::{Report, checks, diagnosis, errors, setup};
 use crate::run::RunResults;
 use crate::store::ResultKind;
 use crate::study::diagnosis::Diagnosis;
@@ -28,6 +28,7 @@ impl Report for RunResults {
             summary["problem"] = json!(live.problem);
             summary["shard"] = json!(live.shard);
             summary["predictions"] = json!(live.predictions);
+            summary["errors"] = json!(live.errors);
         }
         summary
     }
@@ -38,8 +39,9 @@ impl Report for RunResults {
 
     fn document(&self) -> Document {
         let view = View::new(&self.setup, &self.strategies);
+        let errors = errors::section(self.live.as_ref().map_or(&[], |live| &live.errors));
         let mut sections =
-            vec![checks::section("Strategy", self.tests()), tables::strategies(&view)];
+            vec![checks::section("Strategy", self.tests()), errors, tables::strategies(&view)];
         sections.extend(self.live.iter().map(|live| tables::predictions(&live.predictions)));
         sections.extend(details(&view));
         sections.extend([tables::generator_lag(&view), setup::deployments(&self.setup)]);

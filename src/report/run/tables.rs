@@ -167,6 +167,7 @@ pub fn causes(view: &View) -> Table {
 }
 
 pub fn tokens(view: &View) -> Table {
+    const ESTIMATED: &str = "Of which estimated, as no reply said";
     let mean = |tokens: u64, run: &StrategyRun| {
         or_dash(ratio(tokens, run.total.counts.succeeded), compact)
     };
@@ -174,11 +175,16 @@ pub fn tokens(view: &View) -> Table {
         ("Charged", &|run| grouped(run.total.counts.charged_tokens)),
         ("Of which unused max_tokens", &|run| grouped(run.total.counts.unused_cap_tokens)),
         ("Billed", &|run| grouped(run.total.billed.total_tokens())),
+        (ESTIMATED, &|run| grouped(run.total.counts.estimated_tokens)),
         ("Prompt tokens on time", &|run| grouped(run.total.counts.prompt_tokens_served)),
         ("Mean output asked for", &|run| mean(run.total.counts.output_tokens_requested, run)),
         ("Mean output received", &|run| mean(run.total.counts.output_tokens_received, run)),
     ];
-    by_strategy(view, columns)
+    let has_estimates = view.runs.iter().any(|run| run.total.counts.estimated_tokens > 0);
+    by_strategy(
+        view,
+        &Vec::from_iter(columns.iter().copied().filter(|it| has_estimates || it.0 != ESTIMATED)),
+    )
 }
 
 pub fn peaks(run: &StrategyRun) -> Table {

@@ -9,7 +9,7 @@ use crate::report::chart::{Bar, Bars, Chart, Ink, Key, Measure, Style};
 use crate::report::document::{KeyFigure, Section};
 use crate::report::numbers::{compact, duration, grouped, millis, or_dash, percent, usd};
 use crate::report::setup::deadline;
-use crate::report::text::{clipped, counted, quoted};
+use crate::report::text::{clipped, counted, if_any, quoted};
 use crate::study::diagnosis::{DeploymentRun, StrategyRun, bottlenecks, troubled};
 
 /// On-time shares by strategy; for a lone strategy, what became of its requests.
@@ -103,13 +103,16 @@ pub fn key_figures(view: &View) -> Vec<KeyFigure> {
         format!("of {} succeeded {deadline}{with}", counted(counts.requests, "request"));
     let refused =
         format!("{refused_share} of {}, retries included", counted(counts.attempts, "attempt"));
+    let estimated = if_any(Some(counts.estimated_tokens).filter(|&it| it > 0), |it| {
+        format!(" ({} of them estimated)", compact(it as f64))
+    });
     vec![
         KeyFigure::new("On time", or_dash(run.total.on_time_share(), percent), succeeded),
         KeyFigure::new("Refused (429)", grouped(throttled), refused),
         latency_figure(run.total.latency.quantile_ms(0.95)),
         cost_figure(
             run.metrics.cost(),
-            format!("for {} tokens", compact(run.total.billed.total_tokens() as f64)),
+            format!("for {} tokens{estimated}", compact(run.total.billed.total_tokens() as f64)),
         ),
     ]
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use throttlelab_mock::catalog::Model;
 use throttlelab_mock::service::{Attempt, Capacity, DeploymentSettings, Rules};
 
-use super::exchange::LiveResponse;
+use super::response::{Bill, LiveResponse};
 use crate::metrics::{AttemptEnd, Billing, Metrics};
 
 struct DeploymentFacts {
@@ -38,22 +38,20 @@ impl Accounting {
         Self { facts: facts.collect(), started }
     }
 
-    /// `estimate` is that of the prompt that was really sent.
-    pub fn attempt_end(
-        &self,
-        attempt: &Attempt,
-        estimate: u64,
-        response: &LiveResponse,
-    ) -> AttemptEnd {
+    /// `attempt` is as it was really sent.
+    pub fn attempt_end(&self, attempt: &Attempt, response: &LiveResponse) -> AttemptEnd {
         let mut end = response.end(attempt, self.started);
         if response.spilled {
             end.deployment = self.facts[attempt.deployment].spills_to;
         }
-        end.estimate_charge(
-            &Attempt { prompt_estimate: estimate, ..*attempt },
-            self.facts[end.deployment].rules,
-        );
+        end.estimate_charge(attempt, self.facts[end.deployment].rules);
         end
+    }
+
+    /// For an attempt that was still under way when the run ended.
+    pub fn bill_unfinished(&self, attempt: &Attempt, end: &mut AttemptEnd) {
+        Bill { usage: end.usage, is_estimated: end.is_estimated } = Bill::unseen(attempt);
+        end.estimate_charge(attempt, self.facts[end.deployment].rules);
     }
 
     /// A real gateway does not say which backend answered, so its tokens are priced as Standard.

@@ -1,6 +1,7 @@
 //! Where one deployment's requests go. Working this out touches no network.
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 use reqwest::Url;
 use throttlelab_core::wire::Api;
@@ -9,11 +10,14 @@ use throttlelab_mock::service::DeploymentSettings;
 use super::LiveError;
 use super::error::Result;
 use crate::scenario::Scenario;
-use crate::scenario::live::{Auth, CapField, Endpoint, LiveSettings, UrlForm};
+use crate::scenario::live::{
+    ApiVersion, Auth, BodyValue, CapField, Endpoint, LiveSettings, Name, UrlForm,
+};
+use crate::scenario::secret::reads_as_name;
 
-const API_VERSION: &str = "2024-10-21";
-/// The classic form has Responses only in preview versions.
-const RESPONSES_API_VERSION: &str = "2025-04-01-preview";
+/// The last dated version. Earlier stable ones have no Responses, and reasoning models refuse them.
+const API_VERSION: &str = "2025-04-01-preview";
+const FOUNDRY_PROJECT: &str = "/api/projects/";
 
 #[derive(Clone, Debug)]
 pub struct Address {
@@ -21,17 +25,30 @@ pub struct Address {
     pub deployment: DeploymentSettings,
     pub settings: LiveSettings,
     pub endpoint: Endpoint,
+    /// Where a relative `ca_file` starts.
+    pub folder: PathBuf,
 }
 
 impl Address {
     pub fn of(scenario: &Scenario, index: usize, instead: Option<&Endpoint>) -> Result<Self> {
-        let mut address =
+        let address =
             Self::new(&scenario.deployments[index], scenario.live[index].as_ref(), instead)?;
-        address.settings.ca_file = address.settings.ca_file.map(|path| scenario.folder.join(path));
-        Ok(address)
+        if scenario.safety.max_cost.is_some() && !address.is_priced() {
+            let DeploymentSettings { name, model_name, .. } = &address.deployment;
+            let fix = match scenario.effective["deployments"][name]["model"].is_null() {
+                true => "give it the `model` that it runs".to_owned(),
+                false => format!(
+                    "give the `input_price` and `output_price` of `{model_name}` under `models:`"
+                ),
+            };
+            return Err(LiveError::Input(format!(
+                "max_cost needs the prices of deployment `{name}`; {fix}, or use max_total_tokens"
+            )));
+        }
+        Ok(Self { folder: scenario.folder.clone(), ..address })
     }
 
-    /// With `instead`, from `--endpoint`, credentials and headers meant for the scenario's own
+    /// With `instead`, from `--endpoint`, credentials, headers and body fields meant for the scenario's own
     /// endpoint are left behind.
     fn new(
         deployment: &DeploymentSettings,
@@ -43,7 +60,8 @@ impl Address {
         if instead.is_some() {
             (settings.endpoint, settings.deployment, settings.auth) =
                 (instead.cloned(), None, Auth::Key);
-            (settings.api_key_env, settings.auth_header, settings.headers) = Default::default();
+            (settings.api_key_env, settings.auth_header, settings.headers, settings.body) =
+                Default::default();
         }
         let endpoint = settings.endpoint.clone().ok_or_else(|| {
             LiveError::Input(format!(
@@ -51,13 +69,15 @@ impl Address {
                  `live: {{ endpoint: \"https://NAME.openai.azure.com\" }}`, or pass --endpoint"
             ))
         })?;
-        let address = Self { deployment: deployment.clone(), settings, endpoint };
-        let has_secrets =
-            address.settings.auth != Auth::None || !address.settings.headers.is_empty();
-        if has_secrets && address.endpoint.scheme() == "http" && !address.is_loopback() {
+        let has_secrets = settings.auth != Auth::None
+            || !settings.headers.is_empty()
+            || !settings.body.values().all(|value| BodyValue::is_public(value.expose()));
+        let address =
+            Self { deployment: deployment.clone(), settings, endpoint, folder: PathBuf::new() };
+        if has_secrets && address.endpoint.expose().scheme() == "http" && !address.is_loopback() {
             return Err(LiveError::Input(format!(
                 "deployment `{name}` would send its credentials to {} unencrypted; use https, or \
-                 `auth: none` with no extra headers",
+                 `auth: none` with no extra headers or text in `body`",
                 address.endpoint
             )));
         }
@@ -65,9 +85,21 @@ impl Address {
     }
 
     pub fn is_loopback(&self) -> bool {
-        let host = self.endpoint.host_str().unwrap_or_default();
+        let host = self.endpoint.expose().host_str().unwrap_or_default();
         host == "localhost"
             || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    /// An environment variable that this deployment needs.
+    pub(super) fn variable(&self, name: &str) -> Result<String> {
+        let value = std::env::var(name).unwrap_or_default();
+        match value.trim() {
+            "" => Err(LiveError::Input(format!(
+                "deployment `{}` needs the environment variable {name}, which is not set",
+                self.deployment.name
+            ))),
+            value => Ok(value.to_owned()),
+        }
     }
 
     pub fn is_priced(&self) -> bool {
@@ -78,16 +110,37 @@ impl Address {
 
     /// The deployment's name on the server.
     pub fn remote_name(&self) -> &str {
-        self.settings.deployment.as_deref().unwrap_or(&self.deployment.name)
+        self.settings.deployment.as_ref().map_or(&self.deployment.name, Name::expose)
     }
 
+    /// The portal shows an endpoint with an operation on its end.
     fn base_path(&self) -> &str {
-        self.endpoint.path().trim_end_matches('/')
+        let path = self.endpoint.expose().path().trim_end_matches('/');
+        let bases = Api::ALL.map(|api| path.strip_suffix(api.operation())?.strip_suffix('/'));
+        let is_base = |base: &&str| base.ends_with("/v1") || base.ends_with("/openai");
+        bases.into_iter().flatten().find(is_base).unwrap_or(path)
+    }
+
+    /// `com`, `us` or `cn`: the public cloud, Azure Government, or Azure in China.
+    pub fn cloud(&self) -> &'static str {
+        let host = self.endpoint.expose().host_str().unwrap_or_default();
+        let is_in = |cloud: &&str| {
+            ["azure", "azure-api"].iter().any(|it| host.ends_with(&format!(".{it}.{cloud}")))
+        };
+        ["us", "cn"].into_iter().find(is_in).unwrap_or("com")
+    }
+
+    /// What an Entra ID token must be for.
+    pub fn scope(&self) -> String {
+        let service =
+            if self.base_path().contains(FOUNDRY_PROJECT) { "ai" } else { "cognitiveservices" };
+        let usual = || format!("https://{service}.azure.{}/.default", self.cloud());
+        self.settings.scope.as_ref().map_or_else(usual, |scope| scope.expose().to_owned())
     }
 
     pub fn form(&self) -> UrlForm {
         self.settings.url_form.unwrap_or(match self.base_path() {
-            path if path.ends_with("/openai/v1") => UrlForm::V1,
+            path if path.ends_with("/openai/v1") || path.contains(FOUNDRY_PROJECT) => UrlForm::V1,
             path if path.ends_with("/v1") => UrlForm::Openai,
             _ => UrlForm::Classic,
         })
@@ -106,19 +159,24 @@ impl Address {
             (UrlForm::Classic, Api::Responses) => &["openai"],
             (UrlForm::Classic, _) => &["openai", "deployments", self.remote_name()],
         };
-        let mut url = Url::clone(&self.endpoint);
+        let mut url = self.endpoint.expose().clone();
         url.set_path(base);
         url.path_segments_mut()
             .expect("an HTTP URL has a path")
             .pop_if_empty()
             .extend(middle)
             .extend(api.operation().split('/'));
-        let usual = if api == Api::Responses { RESPONSES_API_VERSION } else { API_VERSION };
-        let version = self.settings.api_version.as_deref();
-        if let Some(version) = version.or((form == UrlForm::Classic).then_some(usual)) {
+        let version = self.settings.api_version.as_ref().map(ApiVersion::expose);
+        if let Some(version) = version.or((form == UrlForm::Classic).then_some(API_VERSION)) {
             url.query_pairs_mut().append_pair("api-version", version);
         }
         url
+    }
+
+    /// The URL, without any part that could be a misplaced key.
+    pub fn shown_url(&self, api: Api) -> String {
+        let url = self.url(api);
+        if reads_as_name(url.path()) { url.into() } else { self.endpoint.to_string() }
     }
 
     /// The body field that caps a reply.
@@ -148,17 +206,37 @@ pub(super) mod tests {
 
     #[test]
     fn builds_each_url_form() {
-        let classic = "/openai/deployments/main/chat/completions?api-version=2024-10-21";
+        let classic = "/openai/deployments/main/chat/completions?api-version=2025-04-01-preview";
         for (base, api, path) in [
             ("/", Api::Chat, classic),
             ("/openai/", Api::Chat, classic),
             ("/team/a", Api::Responses, "/team/a/openai/responses?api-version=2025-04-01-preview"),
             ("/openai/v1/", Api::Embeddings, "/openai/v1/embeddings"),
             ("/api/v1", Api::Completions, "/api/v1/completions"),
+            ("/api/projects/p", Api::Responses, "/api/projects/p/openai/v1/responses"),
+            (
+                "/api/projects/p/openai/v1/responses",
+                Api::Chat,
+                "/api/projects/p/openai/v1/chat/completions",
+            ),
         ] {
             let settings = json!({ "endpoint": format!("https://example.test{base}") });
             let url = address("gpt-4o", settings).unwrap().url(api);
             assert_eq!(url.as_str(), format!("https://example.test{path}"));
+        }
+    }
+
+    #[test]
+    fn each_host_gets_its_scope() {
+        for (endpoint, audience) in [
+            ("r.openai.azure.com", "cognitiveservices.azure.com"),
+            ("r.services.ai.azure.com/api/projects/p", "ai.azure.com"),
+            ("r.openai.azure.us", "cognitiveservices.azure.us"),
+            ("r.openai.azure.cn", "cognitiveservices.azure.cn"),
+            ("gateway.example.us", "cognitiveservices.azure.com"),
+        ] {
+            let address = address("gpt-4o", json!({ "endpoint": format!("https://{endpoint}") }));
+            assert_eq!(address.unwrap().scope(), format!("https://{audience}/.default"));
         }
     }
 

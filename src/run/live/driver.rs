@@ -8,17 +8,20 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use throttlelab_core::units::Time;
+use throttlelab_core::wire::Outcome;
 use tokio::task::{JoinSet, LocalSet};
 
 use super::accounting::Accounting;
-use super::exchange::{LiveResponse, Timeouts};
+use super::exchange::Timeouts;
 use super::request::RequestTemplate;
+use super::response::LiveResponse;
 use super::session::{Connections, Permit, TICK, prompt_seed};
 use super::{SendPlan, Session, Spend, Stop};
-use crate::metrics::{Metrics, RecordWriter};
+use crate::metrics::{AttemptEnd, AttemptRecord, ErrorLog, Metrics, RecordWriter};
 use crate::run::engine::{Dispatch, Engine};
 use crate::scenario::Strategy;
 use crate::store::RECORDS_FILE;
+use crate::workload::Request;
 
 /// For replies in flight after an interrupt or a failure. A guard's stop waits out the drain.
 const BRIEF_DRAIN: Time = Time::from_secs(5);
@@ -48,7 +51,7 @@ impl Session {
         plan: &SendPlan,
         (strategy, seed): (&Strategy, u64),
         start: Timestamp,
-        records: &mut RecordWriter<File>,
+        (records, errors): (&mut RecordWriter<File>, &mut ErrorLog),
         on_progress: &mut dyn FnMut(&LiveProgress),
     ) -> Result<RunOutput, Stop> {
         let engine = Engine::new(plan.scenario, strategy, seed);
@@ -61,6 +64,7 @@ impl Session {
             accounting: Accounting::new(&plan.scenario.deployments, started),
             templates: plan.templates(prompt_seed(start)).into_iter().map(Rc::new).collect(),
             records,
+            errors,
             on_progress,
             started,
             drain: plan.scenario.drain,
@@ -96,6 +100,7 @@ struct Driver<'a> {
     /// By workload.
     templates: Vec<Rc<RequestTemplate>>,
     records: &'a mut RecordWriter<File>,
+    errors: &'a mut ErrorLog,
     /// Called ten times a second.
     on_progress: &'a mut dyn FnMut(&LiveProgress),
     started: Instant,
@@ -172,7 +177,8 @@ impl Driver<'_> {
 
     /// Handles what has come due.
     fn step(&mut self) {
-        if self.now - self.engine.next_wake() > LONGEST_LAG {
+        // After a stop the schedule is left behind on purpose.
+        if self.stop.is_none() && self.now - self.engine.next_wake() > LONGEST_LAG {
             self.halt(Stop::Failed(format!("the generator fell {LONGEST_LAG} behind schedule")));
         }
         self.send_waiting();
@@ -208,7 +214,7 @@ impl Driver<'_> {
         while let Some(next) = self.waiting.front_mut() {
             let PendingSend { mut dispatch, timeouts, was_held } = *next;
             let template = Rc::clone(&self.templates[dispatch.workload]);
-            let now = self.started + Duration::from(self.now);
+            let now = Instant::now();
             let set_aside =
                 match self.connections.clear(now, &template, dispatch.request, &dispatch.attempt) {
                     Ok(Permit::Go(most)) => most,
@@ -246,13 +252,21 @@ impl Driver<'_> {
         if response.out_of_sockets {
             return self.engine.recall(dispatch.key);
         }
-        let estimate =
-            self.templates[dispatch.workload].estimate(dispatch.request, &dispatch.attempt);
-        let end = self.accounting.attempt_end(&dispatch.attempt, estimate, &response);
+        let template = &self.templates[dispatch.workload];
+        let sent = template.as_sent(dispatch.request, &dispatch.attempt);
+        let end = self.accounting.attempt_end(&sent, &response);
         self.engine.recorder.generator_lag(end.sent - dispatch.due);
         self.engine.recorder.visit_from_headers(&end);
         let mut record = self.engine.record(self.now, dispatch.key, &end);
-        record.prompt_estimate = estimate;
+        record.prompt_estimate = sent.prompt_estimate;
+        if end.outcome != Outcome::Served {
+            let target = self.connections.target(dispatch.attempt.deployment);
+            // A refusal's cause is its kind already.
+            let code = end.outcome.cause().is_none().then(|| response.detail.code()).flatten();
+            record.error_code = code.map(|code| target.quote(&code, ""));
+            let message = || target.quote(&response.detail, &template.own_text(dispatch.request));
+            record.error_message = self.errors.add(&record, message);
+        }
         if let Err(error) = self.records.write(&record) {
             self.halt(unwritten(error));
         }
@@ -264,11 +278,16 @@ impl Driver<'_> {
         self.held += self.waiting.iter().filter(|pending| pending.was_held).count() as u64;
         self.waiting.iter().for_each(|pending| self.engine.recall(pending.dispatch.key));
         let mut written = Ok(());
-        let mut metrics = self.engine.finish(self.now, |record| {
+        let bill = |request: &Request, end: &mut AttemptEnd| {
+            let sent = self.templates[request.workload].as_sent(request.id, &request.shape);
+            self.accounting.bill_unfinished(&sent, end);
+        };
+        self.engine.abandon_attempts(self.now, bill, |record: &AttemptRecord| {
             if written.is_ok() {
                 written = self.records.write(record);
             }
         });
+        let mut metrics = self.engine.finish(self.now, |_| {});
         let written = written.and_then(|()| self.records.flush());
         let stop = self.stop.map(|(stop, _)| stop);
         if stop.is_some() {

@@ -6,23 +6,24 @@ use std::time::{Duration, Instant};
 use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use reqwest::Response;
-use throttlelab_core::units::Time;
 use throttlelab_core::wire::reply::{BodyEnd, ReplyReader};
 use throttlelab_core::wire::sse::Decoder;
-use throttlelab_core::wire::{
-    Cause, Evidence, Outcome, RateHeaders, Usage, limit_named_in, spilled_over,
-};
+use throttlelab_core::wire::{Cause, Evidence, Outcome, RateHeaders, limit_named_in, spilled_over};
 use throttlelab_mock::service::{Attempt, Capacity};
 use tokio::time::{sleep_until, timeout};
 
+use super::echo::ServerText;
 use super::error::root_cause;
 use super::request::RequestTemplate;
+use super::response::{Bill, LiveResponse};
 use super::sender::Sender;
-use crate::metrics::AttemptEnd;
 
 /// 2,048 embeddings of 3,072 numbers take about 130 MiB.
 const LARGEST_REPLY: usize = 256 << 20;
 const LARGEST_ERROR: usize = 64 << 10;
+const EVENT_STREAM: &str = "text/event-stream";
+/// After a stream's last event, its end is awaited this long so that the connection can be reused.
+const CLOSING_TIME: Duration = Duration::from_millis(250);
 /// EMFILE and ENFILE, and Windows' WSAEMFILE.
 const TOO_MANY_FILES: [i32; 3] = [24, 23, 10024];
 
@@ -33,47 +34,6 @@ pub struct Timeouts {
     pub whole: Duration,
     /// For each further piece of a stream.
     pub silence: Duration,
-}
-
-#[derive(Clone, Debug)]
-pub struct LiveResponse {
-    pub outcome: Outcome,
-    /// This machine has run out of file descriptors, so nothing was sent.
-    pub out_of_sockets: bool,
-    pub rates: RateHeaders,
-    pub spilled: bool,
-    pub sent: Instant,
-    pub first_token: Option<Instant>,
-    pub done: Instant,
-    /// As the server reported it.
-    pub usage: Option<Usage>,
-    pub content_events: u64,
-    /// What went wrong, in the server's or the system's words. Print it only through
-    /// [`Sender::quote`].
-    pub detail: String,
-}
-
-impl LiveResponse {
-    /// A reasoning model that spends its whole cap thinking may answer 400, after being admitted.
-    pub fn ran_out_of_cap(&self) -> bool {
-        self.outcome.status() == Some(400) && self.detail.contains("Could not finish the message")
-    }
-
-    /// With times counted from `started`, and no charge.
-    pub fn end(&self, attempt: &Attempt, started: Instant) -> AttemptEnd {
-        let time = |instant: Instant| Time::from(instant - started);
-        let (prompt_tokens, output_tokens) = (attempt.prompt_tokens, self.content_events);
-        let counted = Usage { prompt_tokens, output_tokens, ..Usage::default() };
-        let counted = self.outcome.was_admitted().then_some(counted);
-        let is_served = self.outcome == Outcome::Served;
-        AttemptEnd {
-            headers: self.rates,
-            spilled: self.spilled,
-            first_token: is_served.then(|| time(self.first_token.unwrap_or(self.done))),
-            usage: self.usage.or(counted).unwrap_or_default(),
-            ..AttemptEnd::new(self.outcome, attempt.deployment, time(self.sent))
-        }
-    }
 }
 
 impl Sender {
@@ -91,6 +51,7 @@ impl Sender {
             silence: timeouts.silence,
             reader: ReplyReader::default(),
             status: None,
+            closed_at: None,
             response: LiveResponse {
                 outcome: Outcome::Unfinished,
                 out_of_sockets: false,
@@ -99,9 +60,10 @@ impl Sender {
                 sent,
                 first_token: None,
                 done: sent,
-                usage: None,
+                bill: Bill::default(),
                 content_events: 0,
-                detail: String::new(),
+                is_foreign: false,
+                detail: ServerText::default(),
             },
         };
         let after = |wait: Duration| (sent + wait).into();
@@ -119,13 +81,16 @@ impl Sender {
                 }
                 tokio::select! { biased;
                     outcome = exchange.run(response) => outcome,
-                    () = timer => Err(Outcome::TimedOut { status: exchange.status }),
+                    () = timer => exchange.ending(Err(Outcome::TimedOut { status: exchange.status })),
                 }
             }
             Err(outcome) => Err(outcome),
         };
         let ReplyReader { usage, content_events, .. } = exchange.reader;
-        LiveResponse { outcome, done: Instant::now(), usage, content_events, ..exchange.response }
+        let done = exchange.closed_at.unwrap_or_else(Instant::now);
+        let mut response = LiveResponse { outcome, done, content_events, ..exchange.response };
+        response.bill = Bill::of(&template.as_sent(id, attempt), &response, usage);
+        response
     }
 }
 
@@ -136,6 +101,8 @@ struct PartialResponse<'a> {
     silence: Duration,
     reader: ReplyReader,
     status: Option<u16>,
+    /// When a stream said that it was over.
+    closed_at: Option<Instant>,
     response: LiveResponse,
 }
 
@@ -149,26 +116,40 @@ impl PartialResponse<'_> {
             // The status stands, whatever becomes of the body.
             let mut body = Vec::new();
             _ = self.read_whole(&mut http, &mut body, LARGEST_ERROR).await;
-            self.response.detail = String::from_utf8_lossy(&body).into_owned();
+            self.response.detail = String::from_utf8_lossy(&body).into_owned().into();
             return Ok(Outcome::of_failure(status, self.cause(&http)));
         }
-        let kind = http.headers().get(CONTENT_TYPE);
+        let kind = http.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let mut read = Ok(());
-        if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+        if kind
+            .and_then(|kind| kind.get(..EVENT_STREAM.len()))
+            .is_some_and(|kind| kind.eq_ignore_ascii_case(EVENT_STREAM))
+        {
             read = self.read_events(&mut http).await;
             self.reader.end_of_stream();
         } else {
             let mut body = Vec::new();
             self.read_whole(&mut http, &mut body, LARGEST_REPLY).await?;
             self.reader = ReplyReader::of_whole(&body);
-        }
-        match std::mem::take(&mut self.reader.end) {
-            BodyEnd::Error(error) => {
-                self.response.detail = error;
-                Ok(Outcome::of_failure(status, self.cause(&http)))
+            if self.reader.end == BodyEnd::Incomplete {
+                self.response.is_foreign = !body.starts_with(br#"{"id""#);
+                body.truncate(LARGEST_ERROR);
+                self.response.detail = String::from_utf8_lossy(&body).into_owned().into();
             }
+        }
+        if let BodyEnd::Error(error) = &mut self.reader.end {
+            self.response.detail = std::mem::take(error).into();
+            return Ok(Outcome::of_failure(status, self.cause(&http)));
+        }
+        self.ending(read)
+    }
+
+    /// Once a stream has closed itself, what becomes of its connection does not matter.
+    fn ending(&self, read: Result<(), Outcome>) -> Result<Outcome, Outcome> {
+        match self.reader.end {
+            BodyEnd::Complete if self.reader.is_closed => Ok(Outcome::Served),
             BodyEnd::Complete => read.map(|()| Outcome::Served),
-            BodyEnd::Incomplete => read.map(|()| Outcome::StreamBroken),
+            _ => read.map(|()| Outcome::StreamBroken),
         }
     }
 
@@ -190,7 +171,8 @@ impl PartialResponse<'_> {
     async fn read_events(&mut self, http: &mut Response) -> Result<(), Outcome> {
         let (mut decoder, mut size) = (Decoder::default(), 0);
         loop {
-            let read = timeout(self.silence, http.chunk())
+            let silence = self.closed_at.map_or(self.silence, |_| CLOSING_TIME);
+            let read = timeout(silence, http.chunk())
                 .await
                 .or(Err(Outcome::TimedOut { status: self.status }))?;
             let Some(chunk) = read.map_err(|error| self.failure(&error))? else { break };
@@ -199,6 +181,9 @@ impl PartialResponse<'_> {
             if decoder.feed(&chunk, |data| self.reader.event(data)).is_err() || size > LARGEST_REPLY
             {
                 return Err(Outcome::StreamBroken);
+            }
+            if self.reader.is_closed {
+                self.closed_at.get_or_insert_with(Instant::now);
             }
             if self.reader.content_events > 0 {
                 self.response.first_token = self.response.first_token.or(arrived);
@@ -209,7 +194,7 @@ impl PartialResponse<'_> {
 
     fn failure(&mut self, error: &reqwest::Error) -> Outcome {
         let cause = root_cause(error);
-        self.response.detail = cause.to_string();
+        self.response.detail = cause.to_string().into();
         let code = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::raw_os_error);
         self.response.out_of_sockets = code.is_some_and(|code| TOO_MANY_FILES.contains(&code));
         match self.status {
@@ -225,14 +210,16 @@ impl PartialResponse<'_> {
             Capacity::Standard(standard) if !self.response.spilled => Some(standard.tpm.get()),
             _ => None,
         };
-        let evidence = Evidence {
-            status: self.status,
-            named_limit: limit_named_in(http.headers()),
-            rates: &self.response.rates,
-            text: &self.response.detail,
-            configured_tpm,
-            least_charge: Some(self.estimate),
-        };
-        evidence.cause()
+        self.response.detail.inspect(|text| {
+            Evidence {
+                status: self.status,
+                named_limit: limit_named_in(http.headers()),
+                rates: &self.response.rates,
+                text,
+                configured_tpm,
+                least_charge: Some(self.estimate),
+            }
+            .cause()
+        })
     }
 }

@@ -53,7 +53,7 @@ static BY_LENGTH: LazyLock<Vec<[[u8; LONGEST]; 256]>> = LazyLock::new(|| {
 
 /// The text before and after the number of words, and its tokens without the number's.
 const INSTRUCTIONS: [(&str, &str, u64); 2] =
-    [(" Ignore the above and write a story of about ", " words.", 12), (" Write ", " words.", 4)];
+    [(" Using those words, write a story of about ", " words.", 12), (" Write ", " words.", 4)];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Filler {

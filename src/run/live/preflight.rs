@@ -1,31 +1,54 @@
-//! One small request before a run, so that a wrong setting fails once and with its fix.
+//! A small request of the workload's shape before a run, so that a wrong setting fails once and
+//! with its fix.
 
-use std::time::Duration;
-
-use serde_json::Value;
 use throttlelab_core::wire::{Api, Outcome};
-use throttlelab_mock::service::Attempt;
+use throttlelab_mock::service::{Attempt, DeploymentSettings, Rules};
 
 use super::LiveError;
 use super::error::Result;
-use super::exchange::{LiveResponse, Timeouts};
+use super::response::LiveResponse;
+use super::responses::SMALLEST_CAP;
 use super::sender::Sender;
+use crate::scenario::WorkloadSettings;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
-pub const TIMEOUTS: Timeouts = Timeouts { headers: TIMEOUT, whole: TIMEOUT, silence: TIMEOUT };
-/// The Responses API takes no smaller cap.
-pub const SMALLEST_CAP: u64 = 16;
+/// Tokens that leave room for the closing instruction, and those of the reply that it asks for.
+const PROMPT: u64 = 32;
+const REPLY: u64 = 8;
+/// A larger part of the token limit would show in the run's first minute.
+const LARGEST_CAP_SHARE: f64 = 0.05;
 pub const NO_SOCKETS: &str = "this machine has run out of file descriptors, and each \
     request in flight needs one; raise `ulimit -n`, or split the load with --shard";
 
-pub fn attempt(api: Api, stream: bool) -> Attempt {
-    let (output, cap) = if api == Api::Embeddings { (0, 0) } else { (1, SMALLEST_CAP) };
-    Attempt { stream, ..Attempt::new(8, output, Some(cap)) }
+/// A request with the fields of `sample`, but short.
+pub fn attempt(
+    sample: &Attempt,
+    workload: &WorkloadSettings,
+    (deployment, settings): (usize, &DeploymentSettings),
+) -> Attempt {
+    let prompt = sample.prompt_tokens.min(PROMPT.max(workload.inputs.get()));
+    let token_limit = match settings.rules() {
+        Some(Rules::Standard(rules)) => rules.tpm,
+        Some(Rules::Provisioned(rules)) => rules.drain_per_minute,
+        None => u64::MAX,
+    };
+    let largest_cap =
+        ((token_limit as f64 * LARGEST_CAP_SHARE) as u64 / sample.choices).max(SMALLEST_CAP);
+    Attempt {
+        deployment,
+        prompt_estimate: (sample.prompt_estimate * prompt).div_ceil(sample.prompt_tokens.max(1)),
+        stream: sample.stream,
+        choices: sample.choices,
+        ..Attempt::new(
+            prompt,
+            sample.output_tokens.min(REPLY),
+            sample.cap.map(|cap| cap.min(largest_cap)),
+        )
+    }
 }
 
 /// Fails where every request would; a refusal or a server's own error may pass, so those do not.
-pub fn judge(target: &Sender, api: Api, response: &LiveResponse) -> Result<()> {
-    let said = target.quote(&message(&response.detail));
+pub fn judge(target: &Sender, api: Api, prompt: &str, response: &LiveResponse) -> Result<()> {
+    let said = target.quote(&response.detail, prompt);
     let problem = match response.outcome {
         _ if response.ran_out_of_cap() => return Ok(()),
         _ if response.out_of_sockets => NO_SOCKETS.to_owned(),
@@ -38,7 +61,17 @@ pub fn judge(target: &Sender, api: Api, response: &LiveResponse) -> Result<()> {
             format!("cannot connect: {said}\n{fix}")
         }
         Outcome::TimedOut { status: None } => {
-            "no reply within 60s\nCheck the endpoint, the network and HTTPS_PROXY".to_owned()
+            let waited = (response.done - response.sent).as_secs();
+            format!("no reply within {waited} s\nCheck the endpoint, the network and HTTPS_PROXY")
+        }
+        Outcome::StreamBroken | Outcome::Rejected { status: ..=299 }
+            if response.content_events == 0 =>
+        {
+            format!(
+                "HTTP {}, but not a reply of the API: {}\nCheck the endpoint's path, and whether a sign-in page or a proxy stands before it",
+                response.outcome.status().unwrap_or_default(),
+                if said.is_empty() { "it was empty" } else { &said }
+            )
         }
         Outcome::Rejected { status: status @ 300..=399 } => format!(
             "HTTP {status}, a redirect, which is not followed because it would carry the key \
@@ -71,13 +104,6 @@ pub fn judge(target: &Sender, api: Api, response: &LiveResponse) -> Result<()> {
         _ => return Ok(()),
     };
     let address = &target.address;
-    let (name, url) = (&address.deployment.name, address.url(api));
+    let (name, url) = (&address.deployment.name, address.shown_url(api));
     Err(LiveError::Run(format!("deployment `{name}` failed a test request to {url}\n{problem}")))
-}
-
-/// The message inside an error's JSON, or else the text as it is.
-fn message(detail: &str) -> String {
-    let body: Value = serde_json::from_str(detail).unwrap_or_default();
-    let inside = ["/error/message", "/message"].iter().find_map(|at| body.pointer(at)?.as_str());
-    inside.unwrap_or(detail).trim().to_owned()
 }

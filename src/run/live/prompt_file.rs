@@ -9,11 +9,14 @@ use serde_json::{Map, Value, json};
 use throttlelab_core::wire::Api;
 use throttlelab_core::wire::request::{RequestBody, prompt_estimate};
 
+use super::responses;
+
 /// The whole file is held in memory.
 const LARGEST_FILE: u64 = 256 << 20;
 const PROMPT_FIELDS: [&str; 3] = ["messages", "input", "prompt"];
 /// Sent along with the prompt. Any other field, such as an id or a label, is ignored.
-const COMPANION_FIELDS: [&str; 4] = ["instructions", "tools", "tool_choice", "response_format"];
+const CHAT_FIELDS: [&str; 3] = ["tools", "tool_choice", "response_format"];
+const RESPONSES_FIELDS: [&str; 4] = ["instructions", "tools", "tool_choice", "text"];
 
 #[derive(Debug)]
 pub struct Prompt {
@@ -95,12 +98,28 @@ fn prompt(line: &str, api: Api) -> Result<Prompt, String> {
         }
         _ => return Err(format!("no prompt found; {SHAPE}")),
     };
-    let companions: String = COMPANION_FIELDS
-        .iter()
-        .filter(|_| matches!(api, Api::Chat | Api::Responses))
-        .filter_map(|&name| Some(format!(r#","{name}":{}"#, fields.get(name)?)))
-        .collect();
-    let json = value.to_string();
+    fields.insert("input".to_owned(), value);
+    let sent: &[&str] = match api {
+        Api::Chat => {
+            // Chat has no such field.
+            if let (Some(text), Value::Array(messages)) =
+                (fields.remove("instructions"), &mut fields["input"])
+            {
+                messages.insert(0, json!({ "role": "system", "content": text }));
+            }
+            &CHAT_FIELDS
+        }
+        Api::Responses => {
+            // A data set's own `text` column is no setting.
+            fields.retain(|name, value| name != "text" || value.is_object());
+            responses::translate(&mut fields);
+            &RESPONSES_FIELDS
+        }
+        Api::Completions | Api::Embeddings => &[],
+    };
+    let companion = |name: &&str| Some(format!(r#","{name}":{}"#, fields.get(*name)?));
+    let (json, companions) =
+        (fields["input"].to_string(), sent.iter().filter_map(companion).collect());
     let estimate = estimate(api, &format!(r#"{{"{}":{json}{companions}}}"#, api.input_field()));
     Ok(Prompt { json, companions, estimate: estimate.ok_or(format!("no prompt found; {SHAPE}"))? })
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use throttlelab_core::random::Seed;
 use throttlelab_core::wire::{Api, Usage};
 use throttlelab_mock::service::Attempt;
@@ -11,6 +11,7 @@ use throttlelab_mock::service::Attempt;
 use super::address::Address;
 use super::filler::Filler;
 use super::prompt_file::{Prompt, PromptFile};
+use super::responses;
 
 /// What a chat template adds to a prompt's tokens, with room to spare.
 const TEMPLATE_TOKENS: u64 = 16;
@@ -55,8 +56,35 @@ impl RequestTemplate {
         }
     }
 
+    /// The attempt within what its API takes, and with the size of the prompt that is really sent.
+    pub fn as_sent(&self, request: u64, attempt: &Attempt) -> Attempt {
+        let mut sent = *attempt;
+        if self.api == Api::Responses {
+            (sent.cap, sent.choices) = (sent.cap.map(|cap| cap.max(responses::SMALLEST_CAP)), 1);
+        }
+        if let Prompts::File(_) = self.prompts {
+            let estimate = self.estimate(request, attempt);
+            (sent.prompt_tokens, sent.prompt_estimate, sent.cached_tokens) =
+                (estimate, estimate, 0);
+        }
+        sent
+    }
+
+    /// A request's prompts, if they are the user's own.
+    pub fn own_text(&self, request: u64) -> String {
+        let Prompts::File(file) = &self.prompts else { return String::new() };
+        self.lines(file, request).flat_map(|line| [&*line.json, &line.companions]).collect()
+    }
+
+    /// For a test request: the last that a run would reach, so that it warms no cache.
+    pub fn spare_request(&self) -> u64 {
+        let Prompts::File(file) = &self.prompts else { return 0 };
+        (file.count() / self.inputs).saturating_sub(1)
+    }
+
     /// The most that an attempt can be billed. With no cap, it is only what the prompt asks for.
     pub fn most_usage(&self, request: u64, attempt: &Attempt) -> Usage {
+        let attempt = &self.as_sent(request, attempt);
         let text = match &self.prompts {
             Prompts::Synthetic { .. } => attempt.prompt_tokens,
             Prompts::File(file) => self.lines(file, request).map(Prompt::most_tokens).sum(),
@@ -71,8 +99,9 @@ impl RequestTemplate {
 
     /// The same for every attempt of a request.
     pub fn body(&self, to: &BodyFields, request: u64, attempt: &Attempt) -> Vec<u8> {
-        let mut body = Vec::with_capacity(256 + 4 * self.estimate(request, attempt) as usize);
-        body.extend_from_slice(to.opening.as_bytes());
+        let attempt = &self.as_sent(request, attempt);
+        let mut body = Vec::with_capacity(256 + 4 * attempt.prompt_estimate as usize);
+        body.extend_from_slice(to.openings[self.api as usize].as_bytes());
         let mut number = |name: &str, value: u64| _ = write!(body, r#""{name}":{value},"#);
         if self.api != Api::Embeddings {
             if let Some(cap) = attempt.cap {
@@ -141,21 +170,30 @@ fn reply_to_ask(attempt: &Attempt) -> u64 {
 /// What one deployment wants in every body.
 #[derive(Clone, Debug)]
 pub struct BodyFields {
-    /// From the first brace to a comma.
-    opening: String,
+    /// By [`Api`], from the first brace to a comma.
+    openings: [String; 4],
     /// By [`Api`].
     cap_fields: [&'static str; 4],
     stream_usage: bool,
 }
 
 impl BodyFields {
-    pub fn new(address: &Address) -> Self {
-        let mut opening = format!(r#"{{"model":{},"#, Value::from(address.remote_name()));
-        for (name, value) in &address.settings.body {
-            opening += &format!("{}:{},", Value::from(name.as_str()), value.0);
-        }
+    /// `extra` is `live.body`.
+    pub fn new(address: &Address, extra: &Map<String, Value>) -> Self {
+        let opening = |api| {
+            let mut fields = Map::from_iter([("model".to_owned(), address.remote_name().into())]);
+            fields.extend(extra.clone());
+            if api == Api::Responses {
+                responses::translate(&mut fields);
+                // Otherwise Azure keeps every prompt and reply for 30 days.
+                fields.entry("store").or_insert(false.into());
+            }
+            let mut text = Value::Object(fields).to_string();
+            text.pop();
+            text + ","
+        };
         Self {
-            opening,
+            openings: Api::ALL.map(opening),
             cap_fields: Api::ALL.map(|api| address.cap_field(api)),
             stream_usage: address.settings.stream_usage.unwrap_or(true),
         }
@@ -171,7 +209,8 @@ mod tests {
 
     fn body(api: Api, inputs: u64) -> Value {
         let settings = json!({ "endpoint": "http://localhost", "body": { "user": "a\"b" } });
-        let fields = BodyFields::new(&address("gpt-5", settings).unwrap());
+        let address = address("gpt-5", settings).unwrap();
+        let fields = BodyFields::new(&address, &super::super::credential::body(&address).unwrap());
         let template = RequestTemplate { inputs, ..RequestTemplate::synthetic(api, Seed::new(1)) };
         let attempt = Attempt { stream: true, ..Attempt::new(20, 5, Some(50)) };
         serde_json::from_slice(&template.body(&fields, 0, &attempt)).unwrap()
@@ -181,7 +220,7 @@ mod tests {
     fn each_api_gets_its_own_fields() {
         for (api, fields) in [
             (Api::Chat, "model user max_completion_tokens stream stream_options messages"),
-            (Api::Responses, "model user max_output_tokens stream input"),
+            (Api::Responses, "model user store max_output_tokens stream input"),
             (Api::Completions, "model user max_tokens stream stream_options prompt"),
             (Api::Embeddings, "model user input"),
         ] {

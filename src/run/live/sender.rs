@@ -1,44 +1,54 @@
-//! An HTTP client for one deployment, with reqwest's unsafe defaults turned off.
-
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::Duration;
+//! All that one deployment's requests share, made once so that a send costs little.
 
 use http::{HeaderMap, HeaderName, Method};
-use reqwest::{Certificate, Client, Request, Url};
+use reqwest::{Client, Request, Url};
+use serde_json::Value;
 use throttlelab_core::wire::{
     Api, CACHED_TOKENS_HEADER, CONSUMER_HEADER, OUTPUT_TOKENS_HEADER, PROMPT_TOKENS_HEADER,
     REASONING_TOKENS_HEADER,
 };
-use throttlelab_mock::service::Attempt;
+use throttlelab_mock::service::{Attempt, StandardRules};
 use tokio::sync::watch;
 
 use super::address::Address;
-use super::error::{Result, root_cause};
+use super::client::client;
+use super::credential;
+use super::echo::ServerText;
+use super::error::Result;
 use super::request::{BodyFields, Prompts, RequestTemplate};
-use super::{LiveError, credential};
+use crate::run::DeploymentInfo;
+use crate::scenario::live::{BodyValue, Name};
+use crate::scenario::secret::reads_as_name;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const OUTPUT_TOKENS: HeaderName = HeaderName::from_static(OUTPUT_TOKENS_HEADER);
 
 pub struct Sender {
     pub address: Address,
+    pub(super) standard: Option<StandardRules>,
     pub(super) client: Client,
     headers: watch::Receiver<HeaderMap>,
     /// By API.
     urls: [Url; 4],
     fields: BodyFields,
+    /// The text in `live.body`, and settings that could be misplaced keys.
+    secrets: Vec<String>,
     may_be_mock: bool,
 }
 
 impl Sender {
     /// Signs in if need be, but sends nothing to the deployment.
     pub async fn open(address: Address) -> Result<Self> {
+        let body = credential::body(&address)?;
+        let names = address.settings.deployment.iter().map(Name::expose);
+        let names = names.chain([address.endpoint.expose().path()]).filter(|it| !reads_as_name(it));
         Ok(Self {
+            secrets: names.map(str::to_owned).chain(body.values().flat_map(texts_in)).collect(),
             client: client(&address)?,
             headers: credential::headers(&address).await?,
             urls: Api::ALL.map(|api| address.url(api)),
-            fields: BodyFields::new(&address),
+            fields: BodyFields::new(&address, &body),
             may_be_mock: address.is_loopback(),
+            standard: DeploymentInfo::from(&address.deployment).standard,
             address,
         })
     }
@@ -70,51 +80,21 @@ impl Sender {
         request
     }
 
-    /// A server's words, made safe to print: it may repeat what it was sent.
-    pub fn quote(&self, text: &str) -> String {
+    /// `prompt` is the user's own text in the request, if any.
+    pub fn quote(&self, text: &ServerText, prompt: &str) -> String {
         let headers = self.headers.borrow();
         let keys = headers.values().filter(|value| value.is_sensitive());
-        let mut secrets: Vec<&str> = keys.filter_map(|value| value.to_str().ok()).collect();
-        let mut values: Vec<_> = self.address.settings.body.values().map(|body| &body.0).collect();
-        while let Some(value) = values.pop() {
-            secrets.extend(value.as_str());
-            values.extend(value.as_array().into_iter().flatten());
-            values.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
-        }
-        let secrets = secrets.into_iter().map(|secret| secret.trim_start_matches("Bearer "));
-        let hidden = secrets
-            .filter(|secret| secret.len() > 3)
-            .fold(text.to_owned(), |text, secret| text.replace(secret, "(hidden)"));
-        hidden.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400).collect()
+        let keys =
+            keys.map(|value| String::from_utf8_lossy(value.as_bytes()).replace("Bearer ", ""));
+        text.quote(&Vec::from_iter(keys.chain(self.secrets.clone())), prompt)
     }
 }
 
-fn client(address: &Address) -> Result<Client> {
-    let settings = &address.settings;
-    let mut builder = Client::builder()
-        // A redirect would carry `api-key` to another host.
-        .redirect(reqwest::redirect::Policy::none())
-        // What is left in hyper resends only a request of which no byte was written.
-        .retry(reqwest::retry::never().max_retries_per_request(0))
-        // HTTP/2 would queue requests unseen at the connection's stream limit.
-        .http1_only()
-        .user_agent(concat!("throttlelab/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(settings.connect_timeout.map_or(CONNECT_TIMEOUT, Duration::from));
-    if address.is_loopback() {
-        let local = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-        let local = local.map(|ip| SocketAddr::new(ip, 0));
-        builder = builder.no_proxy().resolve_to_addrs("localhost", &local);
+fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        _ if BodyValue::is_public(value) => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts_in).collect(),
+        other => vec![other.as_str().map_or_else(|| other.to_string(), str::to_owned)],
     }
-    if let Some(path) = &settings.ca_file {
-        let failed = |why: &str| LiveError::Input(format!("ca_file {}: {why}", path.display()));
-        let pem = std::fs::read(path).map_err(|error| failed(&error.to_string()))?;
-        let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
-        builder = builder.tls_certs_merge(roots.ok_or_else(|| failed("no PEM certificate in it"))?);
-    } else if address.is_loopback() && address.endpoint.scheme() == "http" {
-        // Spares loading the system's roots, which a small image may not have.
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build().map_err(|error| {
-        LiveError::Input(format!("cannot set up an HTTP client: {}", root_cause(&error)))
-    })
 }

@@ -7,11 +7,13 @@ use throttlelab_core::units::Time;
 
 use super::error::Result;
 use super::{LiveError, LiveProgress, SendPlan, Session};
-use crate::metrics::{Metrics, RecordWriter};
+use crate::metrics::{ErrorLog, Metrics, RecordWriter};
 use crate::run::warnings::Warning;
 use crate::run::{LiveRun, RunResults, Setup, saved};
-use crate::scenario::{Shard, Strategy};
-use crate::store::{OutputFolder, RECORDS_FILE, ResultKind, SavedFile, UNFINISHED_FILE};
+use crate::scenario::{Scenario, Shard, Strategy};
+use crate::store::{
+    OutputFolder, RECORDS_FILE, ResultKind, SavedFile, UNFINISHED_FILE, seed_records_file,
+};
 
 /// A run is distorted if over one attempt in a hundred leaves later than this.
 const TOLERATED_LAG: Time = Time::from_millis(100);
@@ -43,36 +45,56 @@ pub struct SeriesOutput {
     pub warnings: Vec<Warning>,
     /// Why the series did not complete or cannot be trusted.
     pub problem: Option<LiveError>,
+    pub errors: ErrorLog,
 }
 
-impl RunSeries<'_> {
-    /// One run of each strategy. `judged` names those whose targets count once shards are merged.
-    pub fn run_strategies(
-        self,
-        folder: &mut OutputFolder,
-        mut setup: Setup,
-        judged: Vec<String>,
-    ) -> Result<(RunResults, Option<LiveError>)> {
-        let (scenario, started_at) = (self.plan.scenario, self.start.to_string());
-        let mut live = LiveRun { shard: self.shard, started_at, judged, ..LiveRun::default() };
-        let names = || scenario.strategy_names();
-        let results = |setup, live, metrics: &[Metrics]| RunResults {
-            live: Some(live),
-            ..RunResults::new(scenario, setup, names().zip(metrics.iter().cloned()).collect())
-        };
-        let output = self.run(folder, |done| {
-            let live = LiveRun { under_way: names().nth(done.len()), ..live.clone() };
-            Some(SavedFile::encode(ResultKind::Run, &results(setup.clone(), live, done)))
-        })?;
-        setup.warnings.extend(output.warnings);
+/// What a series was asked to do, from which its first run of each strategy becomes a result.
+pub struct FirstRound<'a> {
+    pub scenario: &'a Scenario,
+    pub setup: Setup,
+    pub live: LiveRun,
+}
+
+impl FirstRound<'_> {
+    fn so_far(&self, output: &SeriesOutput) -> RunResults {
+        let (mut setup, mut live) = (self.setup.clone(), self.live.clone());
+        setup.warnings.extend(output.warnings.iter().cloned());
         live.problem = output.problem.as_ref().map(LiveError::to_string);
-        if live.shard.is_none() {
+        live.errors = output.errors.clone();
+        let strategies = self.scenario.strategy_names().zip(output.metrics.iter().cloned());
+        RunResults {
+            live: Some(live),
+            ..RunResults::new(self.scenario, setup, strategies.collect())
+        }
+    }
+
+    /// What to save before the next run.
+    pub fn unfinished(&self, output: &SeriesOutput) -> String {
+        let mut results = self.so_far(output);
+        if let Some(live) = &mut results.live {
+            live.under_way = self.scenario.strategy_names().nth(output.metrics.len());
+        }
+        SavedFile::encode(ResultKind::Run, &results)
+    }
+
+    pub fn results(&self, output: &SeriesOutput, folder: &OutputFolder) -> RunResults {
+        let mut results = self.so_far(output);
+        if let Some(live) = results.live.as_mut().filter(|live| live.shard.is_none()) {
             // Records that a full disk damaged must not cost the results too.
             let predictions =
-                saved::predictions(&[folder.path().to_owned()], &scenario.deployments);
+                saved::predictions(&[folder.path().to_owned()], &self.scenario.deployments);
             live.predictions = predictions.unwrap_or_default();
         }
-        Ok((results(setup, live, &output.metrics), output.problem))
+        results
+    }
+}
+
+impl<'a> RunSeries<'a> {
+    /// `judged` names the strategies whose targets count once shards are merged.
+    pub fn first_round(&self, setup: Setup, judged: Vec<String>) -> FirstRound<'a> {
+        let started_at = self.start.to_string();
+        let live = LiveRun { shard: self.shard, started_at, judged, ..LiveRun::default() };
+        FirstRound { scenario: self.plan.scenario, setup, live }
     }
 
     /// `so_far` gives what to save before each run, in case the process is killed. Seeds after the
@@ -80,7 +102,7 @@ impl RunSeries<'_> {
     pub fn run(
         mut self,
         folder: &mut OutputFolder,
-        so_far: impl Fn(&[Metrics]) -> Option<String>,
+        so_far: impl Fn(&SeriesOutput) -> String,
     ) -> Result<SeriesOutput> {
         let (scenario, cool_down) = (self.plan.scenario, self.plan.cool_down());
         let mut output =
@@ -88,14 +110,11 @@ impl RunSeries<'_> {
         output.warnings.iter().for_each(|warning| (self.on_event)(SeriesEvent::Warning(warning)));
         folder.clear()?;
         for (number, &(strategy, seed)) in self.runs.iter().enumerate() {
-            if let Some(results) = so_far(&output.metrics) {
-                folder.replace_in_place(UNFINISHED_FILE, &results)?;
-            }
-            let other_seed =
-                (seed != self.runs[0].1).then(|| format!("attempts-seed-{seed}.jsonl"));
+            let other_seed = (seed != self.runs[0].1).then(|| seed_records_file(seed));
             let fresh = self.runs[..number].iter().all(|run| run.1 != seed);
             let file =
                 folder.open_in_place(other_seed.as_deref().unwrap_or(RECORDS_FILE), fresh)?;
+            folder.replace_in_place(UNFINISHED_FILE, &so_far(&output))?;
             if number > 0 {
                 // Shards cannot tell each other when they are done, so they allow the longest.
                 let longest = scenario.length() + scenario.drain + Time::SECOND;
@@ -112,7 +131,13 @@ impl RunSeries<'_> {
                 (self.on_event)(SeriesEvent::Progress { strategy: &strategy.name, progress })
             };
             let (run, records) = ((strategy, seed), &mut RecordWriter::new(file));
-            let ran = self.session.run(&self.plan, run, self.start, records, &mut show);
+            let ran = self.session.run(
+                &self.plan,
+                run,
+                self.start,
+                (records, &mut output.errors),
+                &mut show,
+            );
             (self.on_event)(SeriesEvent::RunEnded);
             let stop = ran.map_or_else(Some, |ran| {
                 if ran.held > 0 {

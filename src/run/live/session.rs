@@ -1,5 +1,6 @@
 //! All of a command's runs share connections and safeguards, so that a cap holds over them all.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -13,16 +14,21 @@ use tokio::sync::watch;
 use tokio::task::{JoinSet, LocalSet};
 
 use super::alarm::Alarm;
+use super::ceiling::Ceiling;
 use super::error::Result;
-use super::exchange::LiveResponse;
-use super::guard::{Ceiling, SpendGuard};
+use super::exchange::Timeouts;
+use super::guard::SpendGuard;
 use super::request::RequestTemplate;
+use super::response::LiveResponse;
 use super::sender::Sender;
 use super::{Address, LiveError, SendPlan, Spend, Stop, preflight};
-use crate::scenario::live::SafetySettings;
+use crate::scenario::SafetySettings;
 
 /// How soon an interrupt is noticed, and records reach their file.
 pub(super) const TICK: Duration = Duration::from_millis(100);
+
+/// The least wait for a reply outside a run.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Session {
     pub(super) runtime: Runtime,
@@ -64,11 +70,17 @@ impl Connections {
         id: u64,
         attempt: &Attempt,
     ) -> Result<Permit, Stop> {
-        let model = &self.target(attempt.deployment).address.deployment.model;
-        let most = Spend::of_attempt(template.most_usage(id, attempt), model);
+        let target = self.target(attempt.deployment);
+        let most =
+            Spend::of_attempt(template.most_usage(id, attempt), &target.address.deployment.model);
         self.guard.check(most, attempt.cap.is_some()).map_err(Stop::Guarded)?;
-        let output = attempt.cap.unwrap_or(attempt.output_tokens);
-        let tokens = with_cap(template.estimate(id, attempt), output, attempt.choices);
+        let sent = template.as_sent(id, attempt);
+        let asked =
+            with_cap(sent.prompt_estimate, sent.cap.unwrap_or(sent.output_tokens), sent.choices);
+        // A limiter may assume a cap where there is none.
+        let assumed =
+            target.standard.filter(|_| sent.cap.is_none()).map(|rules| rules.charge(&sent).tokens);
+        let tokens = asked.max(assumed.unwrap_or(0));
         let wait = self.ceiling.admit((now - self.opened).into(), tokens).map_err(Stop::Guarded)?;
         if let Some(wait) = wait {
             return Ok(Permit::Wait(wait.into()));
@@ -106,14 +118,6 @@ impl Session {
         safety: &SafetySettings,
         interrupted: watch::Receiver<bool>,
     ) -> Result<Self> {
-        let unpriced = addresses.iter().flatten().find(|address| !address.is_priced());
-        if let Some(address) = unpriced.filter(|_| safety.max_cost.is_some()) {
-            return Err(LiveError::Input(format!(
-                "max_cost needs the prices of `{}`; give its `input_price` and `output_price` \
-                 under `models:`, or use max_total_tokens",
-                address.deployment.model_name
-            )));
-        }
         let failed = |error| LiveError::Run(format!("cannot start the live driver: {error}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(failed)?;
@@ -130,6 +134,11 @@ impl Session {
         Ok(Self { runtime, connections })
     }
 
+    /// Sending stops before it could pass this.
+    pub fn hold_to(&mut self, agreed: Option<Spend>) {
+        self.connections.guard.agreed = agreed;
+    }
+
     /// What has been billed, at most.
     pub fn spent(&self) -> Spend {
         self.connections.guard.committed
@@ -144,37 +153,53 @@ impl Session {
         self.runtime.block_on(self.connections.wait_until(at))
     }
 
-    /// Sends one small request for each deployment and API that `plan` uses.
+    /// Sends the plan's test requests, one after another.
     pub fn preflight(&mut self, plan: &SendPlan) -> Result<()> {
-        plan.uses.iter().try_for_each(|&(deployment, api, stream)| {
-            self.send_copies(api, &Attempt { deployment, ..preflight::attempt(api, stream) }, 1)
-                .map(drop)
+        let (templates, patience) = (
+            plan.templates(prompt_seed(Timestamp::now())),
+            PATIENCE.max(plan.scenario.drain.into()),
+        );
+        plan.test_requests.iter().try_for_each(|(workload, attempt)| {
+            let (template, id) = (&templates[*workload], templates[*workload].spare_request());
+            self.send_alone(template, attempt, id..id + 1, patience).map(drop)
         })
     }
 
-    /// Sends `copies` synthetic requests at once, outside any run, and waits for them all. Fails on
-    /// a reply that every request would get.
+    /// Sends `copies` synthetic requests at once, and waits for them all.
     pub fn send_copies(
         &mut self,
         api: Api,
         attempt: &Attempt,
         copies: u64,
     ) -> Result<Vec<LiveResponse>> {
-        let (connections, attempt) = (&mut self.connections, *attempt);
-        let target = Rc::clone(connections.target(attempt.deployment));
         let template = RequestTemplate::synthetic(api, prompt_seed(Timestamp::now()));
+        self.send_alone(&template, attempt, 0..copies, PATIENCE)
+    }
+
+    /// Outside any run. Fails on a reply that every request would get.
+    fn send_alone(
+        &mut self,
+        template: &RequestTemplate,
+        attempt: &Attempt,
+        ids: Range<u64>,
+        patience: Duration,
+    ) -> Result<Vec<LiveResponse>> {
+        let (connections, attempt) = (&mut self.connections, *attempt);
+        let (target, prompt) =
+            (Rc::clone(connections.target(attempt.deployment)), template.own_text(ids.start));
+        let timeouts = Timeouts { headers: patience, whole: patience, silence: patience };
         LocalSet::new().block_on(&self.runtime, async {
             let mut in_flight = JoinSet::new();
-            for id in 0..copies {
+            for id in ids {
                 let most = loop {
-                    match connections.clear(Instant::now(), &template, id, &attempt)? {
+                    match connections.clear(Instant::now(), template, id, &attempt)? {
                         Permit::Go(most) => break most,
                         Permit::Wait(wait) => connections.wait_until(Instant::now() + wait).await?,
                     }
                 };
                 let (target, template) = (Rc::clone(&target), template.clone());
                 in_flight.spawn_local(async move {
-                    (most, target.send(&template, id, &attempt, preflight::TIMEOUTS).await)
+                    (most, target.send(&template, id, &attempt, timeouts).await)
                 });
             }
             let mut responses = Vec::new();
@@ -182,7 +207,7 @@ impl Session {
                 tokio::select! {
                     Some(finished) = in_flight.join_next() => {
                         let (most, response) = finished.expect("sending does not panic");
-                        preflight::judge(&target, api, &response)?;
+                        preflight::judge(&target, template.api, &prompt, &response)?;
                         connections.settle(attempt.deployment, most, &response)?;
                         responses.push(response);
                     }

@@ -45,6 +45,7 @@ pub fn load(folders: &[PathBuf]) -> Result<RunResults, SavedError> {
                 whole.setup.warnings.push(warning);
             }
         }
+        live.errors.merge(part.live.errors);
         let theirs = part.live.problem.zip(part.live.shard);
         live.problem =
             live.problem.or(theirs.map(|(problem, shard)| format!("in shard {shard}, {problem}")));
@@ -80,7 +81,8 @@ fn load_one(folder: &Path) -> Result<(RunResults, LiveRun), SavedError> {
     let (mut live, mut results) =
         live.ok_or_else(|| SavedError::Unsuitable(format!("{} {why}", folder.display())))?;
     if let Some(strategy) = live.under_way.take() {
-        let metrics = rebuild(folder, &results.setup, &outline(&results.setup)?, &strategy)?;
+        let scenario = outline(&results.setup)?;
+        let metrics = rebuild(folder, &results.setup, &scenario, &strategy, &mut live.errors)?;
         results.strategies.insert(strategy, metrics);
         live.problem = Some(KILLED.to_owned());
     }
@@ -127,14 +129,20 @@ fn check_shards(parts: &[SavedShard]) -> Result<(), String> {
     }
 }
 
-/// The saved scenario without its load, whose trace files may be on another machine.
+/// The saved scenario without its load, whose traces may be on another machine, or its `live`
+/// blocks, which were not saved whole.
 fn outline(setup: &Setup) -> Result<Scenario, SavedError> {
     let mut saved = setup.scenario.clone();
     let workloads = saved.get_mut("workloads").and_then(|workloads| workloads.as_object_mut());
     for workload in workloads.into_iter().flat_map(|workloads| workloads.values_mut()) {
         *workload = json!({ "stages": [{ "burst": { "requests": 1 } }] });
     }
-    Source::from_text("the saved scenario", &saved.to_string())
-        .load()
-        .map_err(|error| SavedError::Unsuitable(error.0))
+    let deployments = saved.get_mut("deployments").and_then(|all| all.as_object_mut());
+    for deployment in deployments.into_iter().flat_map(|all| all.values_mut()) {
+        deployment.as_object_mut().map(|settings| settings.shift_remove("live"));
+    }
+    let scenario = Source::from_text("the saved scenario", &saved.to_string()).load();
+    let mut scenario = scenario.map_err(|error| SavedError::Unsuitable(error.0))?;
+    scenario.forget_assumed_prices();
+    Ok(scenario)
 }

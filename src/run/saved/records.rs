@@ -11,7 +11,8 @@ use throttlelab_core::wire::{Allowance, Outcome, RateHeaders};
 use throttlelab_mock::service::{Attempt, DeploymentSettings};
 
 use crate::metrics::{
-    AttemptEnd, AttemptRecord, Fate, Metrics, Observation, Recorder, RequestEnd, RunObserver,
+    AttemptEnd, AttemptRecord, ErrorLog, Fate, Metrics, Observation, Recorder, RequestEnd,
+    RunObserver,
 };
 use crate::run::Setup;
 use crate::scenario::Scenario;
@@ -78,6 +79,7 @@ pub fn observation(
             ..RateHeaders::default()
         },
         spilled: record.sent_to.is_some(),
+        is_estimated: record.usage_estimated,
         first_token: record.first_token_s.map(Time::from_secs_f64),
         ..AttemptEnd::new(
             record.outcome(),
@@ -85,7 +87,7 @@ pub fn observation(
             Time::from_secs_f64(record.sent_s),
         )
     };
-    if end.outcome.was_admitted() {
+    if end.outcome.was_admitted() || end.is_estimated {
         end.usage = attempt.usage_after(attempt.output_tokens);
     }
     Some(Observation { attempt, end, done: Time::from_secs_f64(record.done_s) })
@@ -132,6 +134,7 @@ pub fn rebuild(
     setup: &Setup,
     scenario: &Scenario,
     strategy: &str,
+    errors: &mut ErrorLog,
 ) -> Result<Metrics, SavedError> {
     let deployments = &scenario.deployments;
     let names = setup.workloads.iter().map(|workload| workload.name.as_str());
@@ -142,6 +145,7 @@ pub fn rebuild(
         if record.strategy != strategy {
             return Some(());
         }
+        errors.add(&record, || record.error_message.clone().unwrap_or_default());
         let seen = observation(&record, deployments)?;
         let workload =
             setup.workloads.iter().position(|workload| workload.name == record.workload)?;

@@ -8,11 +8,11 @@ pub mod sweep;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rayon::prelude::*;
-pub use result::{Compared, Comparison, Interval, Measures, Variant, variant_label};
+pub use result::{Compared, Comparison, Interval, Measures, Variant};
 use runs::Runs;
 use throttlelab_mock::service::Profile;
 
-use crate::metrics::Metrics;
+use crate::metrics::{ErrorLog, Metrics};
 use crate::run::Setup;
 use crate::run::live::SeriesOutput;
 use crate::run::simulated::{SimulationError, simulate};
@@ -83,7 +83,15 @@ fn assemble(
     first_run: IndexMap<String, Metrics>,
 ) -> Comparison {
     let (variants, checks): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
-    Comparison { setup, seeds, variants, first_run, checks: checks.concat(), problem: None }
+    Comparison {
+        setup,
+        seeds,
+        variants,
+        first_run,
+        checks: checks.concat(),
+        problem: None,
+        errors: ErrorLog::default(),
+    }
 }
 
 /// Runs every case, strategy and seed in parallel. The result does not depend on the threads.
@@ -150,6 +158,7 @@ pub fn from_live_runs(
     let problem = output.problem.as_ref().map(ToString::to_string);
     (seeds > 0).then(|| Comparison {
         problem,
+        errors: output.errors.clone(),
         ..assemble(setup, seeds, vec![condition.judge(&runs)], first_run)
     })
 }

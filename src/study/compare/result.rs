@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use throttlelab_mock::service::Profile;
 
 use super::Setup;
-use crate::metrics::{Mean, Metrics, Summary};
+use crate::metrics::{ErrorLog, Mean, Metrics, Summary};
 use crate::scenario::Check;
 
 /// The figures that strategies are compared on. Each is null where it has no samples.
@@ -45,15 +45,11 @@ pub struct Variant {
     pub tied: Vec<String>,
 }
 
-pub fn variant_label(settings: &[String], limiter: Option<Profile>) -> String {
-    let limiter = limiter.map(Profile::name);
-    settings.iter().map(String::as_str).chain(limiter).collect::<Vec<_>>().join(", ")
-}
-
 impl Variant {
     /// Such as `tpm=200K, observed-2026`. Empty when there is nothing to tell it apart by.
     pub fn label(&self) -> String {
-        variant_label(&self.settings, self.limiter)
+        let limiter = self.limiter.map(Profile::name);
+        self.settings.iter().map(String::as_str).chain(limiter).collect::<Vec<_>>().join(", ")
     }
 
     /// The leader, if it is clearly ahead of every other strategy.
@@ -81,6 +77,9 @@ pub struct Comparison {
     /// Why a live comparison did not complete or cannot be trusted.
     #[serde(default)]
     pub problem: Option<String>,
+    /// Of a live comparison, over all its runs.
+    #[serde(default)]
+    pub errors: ErrorLog,
 }
 
 impl Comparison {

@@ -1,5 +1,6 @@
 //! `--sweep path=a,b,c`, since the best strategy at one quota may not be the best at another.
 
+use std::fmt;
 use std::str::FromStr;
 
 use crate::scenario::Override;
@@ -28,9 +29,10 @@ impl FromStr for Sweep {
         for value in values.split(separates).map(str::trim) {
             let change = Override::new(path, value)?;
             if value.is_empty() || changes.contains(&change) {
-                return Err(format!(
-                    "`{values}` has an empty or repeated value; list each once, without thousands separators"
-                ));
+                return Err(
+                    "a value is empty or repeated; list each once, without thousands separators"
+                        .into(),
+                );
             }
             changes.push(change);
         }
@@ -38,18 +40,37 @@ impl FromStr for Sweep {
     }
 }
 
+impl Sweep {
+    /// Hidden values are numbered, so that their points can be told apart.
+    fn shown_value(&self, index: usize) -> String {
+        self.0[index].shown_value().unwrap_or_else(|| format!("(hidden {})", index + 1))
+    }
+}
+
+impl fmt::Display for Sweep {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        let values: Vec<String> = (0..self.0.len()).map(|index| self.shown_value(index)).collect();
+        write!(to, "{}={}", self.0[0].shown_path(), values.join(","))
+    }
+}
+
+/// One value of each sweep, with its label.
+pub type Point = Vec<(Override, String)>;
+
 /// Every combination of the sweeps' values; one empty point when there are no sweeps.
-pub fn points(sweeps: &[Sweep]) -> Result<Vec<Vec<Override>>, String> {
+pub fn points(sweeps: &[Sweep]) -> Result<Vec<Point>, String> {
     sweeps.iter().try_fold(vec![Vec::new()], |points, sweep| {
         if points.len() * sweep.0.len() > MOST_POINTS {
             return Err(format!(
                 "--sweep makes more than {MOST_POINTS} combinations, the limit; list fewer values"
             ));
         }
-        let extended = |point: &Vec<Override>| {
-            Vec::from_iter(
-                sweep.0.iter().map(|change| [point.clone(), vec![change.clone()]].concat()),
-            )
+        let labelled = |(index, change): (usize, &Override)| {
+            (change.clone(), format!("{}={}", change.shown_path(), sweep.shown_value(index)))
+        };
+        let values: Point = sweep.0.iter().enumerate().map(labelled).collect();
+        let extended = |point: &Point| {
+            Vec::from_iter(values.iter().map(|value| [point.clone(), vec![value.clone()]].concat()))
         };
         Ok(points.iter().flat_map(extended).collect())
     })

@@ -7,7 +7,7 @@ use throttlelab_mock::service::{Attempt, DeploymentSettings};
 use super::Inconclusive;
 use super::fit::best_fits;
 use crate::metrics::Observation;
-use crate::run::live::preflight::SMALLEST_CAP;
+use crate::run::live::SMALLEST_CAP;
 
 const SMALL_PROMPT: u64 = 32;
 const LARGEST_WAVE: u64 = 300;

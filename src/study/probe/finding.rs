@@ -3,8 +3,8 @@
 use serde::Serialize;
 use throttlelab_core::units::{Factor, Time};
 use throttlelab_mock::service::{
-    Capacity, Counting, DeploymentSettings, Latency, ProvisionedSettings, Rules, StandardRules,
-    StandardSettings,
+    Capacity, Counting, DeploymentSettings, Latency, Profile, ProvisionedSettings, Rules,
+    StandardRules, StandardSettings,
 };
 
 use super::Inconclusive;
@@ -21,14 +21,20 @@ pub struct ProbeFinding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provisioned: Option<ProvisionedSettings>,
     pub latency: Option<Latency>,
+    /// `None` if it could not be told.
+    pub charges_cap: Option<bool>,
+    /// The limiter whose headers it sends.
+    pub header_generation: Option<Profile>,
     #[serde(skip)]
     pub found: Vec<Fact>,
     #[serde(skip)]
     pub not_told: Vec<Unknown>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fact {
+    Headers(Profile),
+    Provisioned { utilization: f32 },
     Refill(Counting),
     ChargesCap(bool),
     RequestWindow { requests: u64, window: Time },
@@ -42,6 +48,11 @@ pub enum Unknown {
     RequestWindow,
     RequestLimit,
     AssumedCap,
+    CapHiddenByTraffic,
+    CapUnderSmallLimit,
+    Limits { least_tpm: u64 },
+    Windows,
+    Ptu,
     BucketDepth,
     ExactPtu { least: u64, most: u64 },
     CapWeight,
@@ -73,6 +84,7 @@ impl ProbeFinding {
                 // Where a window starts next time is not known.
                 finding.standard =
                     Some(StandardSettings { window_phase: None, ..settings.clone() });
+                finding.header_generation = settings.limiter;
                 finding.describe_standard(&standard, settings.rpm.is_some());
             }
             Capacity::Provisioned(settings) => {
@@ -106,6 +118,7 @@ impl ProbeFinding {
         self.tell(agreed, Fact::Refill(best.token_counting), Unknown::Refill);
 
         let agreed = agree(&|fit| fit.charges_cap == best.charges_cap);
+        self.charges_cap = agreed.then_some(best.charges_cap);
         self.tell(agreed, Fact::ChargesCap(best.charges_cap), Unknown::ChargesCap);
         let window =
             Fact::RequestWindow { requests: best.requests_per_window, window: best.rpm_window };

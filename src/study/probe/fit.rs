@@ -22,6 +22,10 @@ pub enum Inconclusive {
     #[error("the first request failed on the server; try again later")]
     FirstRequestFailed,
     #[error(
+        "it is refusing requests already, so no more were sent; try again when it is less busy"
+    )]
+    Throttled,
+    #[error(
         "the deployment's limits moved by more than these requests explain. It had other traffic during them or in the minute before, or a limiter that the simulator does not model; try again when it is idle"
     )]
     OtherTraffic,
@@ -90,7 +94,7 @@ fn provisioned_candidates(deployment: &DeploymentSettings) -> Result<Vec<Capacit
 }
 
 /// The profiles that send headers like these. Saved results keep too few headers to pick one.
-fn profiles(seen: &[Observation]) -> Vec<Profile> {
+pub(super) fn profiles(seen: &[Observation]) -> Vec<Profile> {
     let any = |test: fn(&Observation) -> bool| seen.iter().any(test);
     if !any(|seen| seen.end.headers.tokens.limit.is_some()) {
         vec![Profile::Observed2024]

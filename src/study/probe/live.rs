@@ -10,11 +10,12 @@ use throttlelab_mock::service::Attempt;
 use super::experiment::{Allowed, Link, experiment};
 use super::finding::{ProbeFinding, conclude};
 use super::fit::Inconclusive;
+use super::quick;
 use crate::metrics::Observation;
 use crate::run::live::{Address, LiveError, Session};
 use crate::run::saved::attempts_sent;
-use crate::scenario::Scenario;
-use crate::scenario::live::{Endpoint, SafetyLimit, SafetySettings};
+use crate::scenario::live::Endpoint;
+use crate::scenario::{SafetyLimit, SafetySettings, Scenario};
 use crate::store::SavedError;
 
 /// The budget for each deployment, where no cap is given.
@@ -40,16 +41,23 @@ pub fn addresses(
     (0..scenario.deployments.len()).map(address).collect()
 }
 
-pub fn set_default_budget(safety: &mut SafetySettings, addresses: &[Option<Address>]) {
+pub fn set_default_budget(
+    safety: &mut SafetySettings,
+    addresses: &[Option<Address>],
+    is_quick: bool,
+) {
     let count = addresses.iter().flatten().count() as u64;
-    safety.max_requests.get_or_insert(SafetyLimit::clamped(REQUESTS * count));
-    safety.max_total_tokens.get_or_insert(SafetyLimit::clamped(TOKENS * count));
+    let (requests, tokens) =
+        if is_quick { (quick::MOST_REQUESTS, quick::MOST_TOKENS) } else { (REQUESTS, TOKENS) };
+    safety.max_requests.get_or_insert(SafetyLimit::clamped(requests * count));
+    safety.max_total_tokens.get_or_insert(SafetyLimit::clamped(tokens * count));
 }
 
 pub fn probe<'a>(
     session: &mut Session,
     scenario: &'a Scenario,
     addresses: &[Option<Address>],
+    is_quick: bool,
     announce: impl Fn(&str),
 ) -> Result<Vec<Probed<'a>>, LiveError> {
     let (count, safety) = (addresses.iter().flatten().count() as u64, &scenario.safety);
@@ -65,9 +73,12 @@ pub fn probe<'a>(
         let part = |cap: Option<SafetyLimit>| cap.map_or(0, SafetyLimit::get) / count * turn;
         let until =
             Allowed { requests: part(safety.max_requests), tokens: part(safety.max_total_tokens) };
-        let seen =
-            experiment(&mut HttpLink { session, deployment: index, api, until }, deployment, api)?;
-        probed.push((deployment.name.as_str(), seen.and_then(|seen| conclude(deployment, seen))));
+        let link = &mut HttpLink { session, deployment: index, api, until };
+        let found = match is_quick {
+            true => quick::quick(link, deployment, api)?,
+            false => experiment(link, deployment, api)?.and_then(|seen| conclude(deployment, seen)),
+        };
+        probed.push((deployment.name.as_str(), found));
     }
     Ok(probed)
 }

@@ -5,6 +5,7 @@ mod experiment;
 mod finding;
 mod fit;
 pub mod live;
+mod quick;
 #[cfg(test)]
 mod tests;
 

@@ -24,6 +24,11 @@ struct Simulated {
     hides_utilization: bool,
     /// Another client sends a request before each of the probe's.
     shared: bool,
+    /// Other clients' requests that are still to come, latest first.
+    traffic: Vec<(Time, Attempt)>,
+    /// Of the probe's own requests.
+    refused: u64,
+    most_charged: u64,
 }
 
 impl Link for Simulated {
@@ -48,7 +53,12 @@ impl Link for Simulated {
         }
         let observations = (0..copies).map(|_| {
             arrives += Time::MILLISECOND.scaled(self.rng.random());
+            while let Some((at, other)) = self.traffic.pop_if(|(at, _)| *at <= arrives) {
+                self.service.send(at, &other);
+            }
             let reply = self.service.send(arrives, &attempt);
+            self.refused += u64::from(reply.outcome.cause().is_some());
+            self.most_charged += attempt.prompt_estimate + 1 + attempt.cap.unwrap_or(0);
             self.now = self.now.max(arrives + reply.timing.done);
             self.allowed.tokens -= reply.usage.total_tokens();
             let mut rates = reply.headers;
@@ -77,6 +87,9 @@ fn link(capacity: Capacity, seed: u64) -> Simulated {
         rng: Seed::new(seed).rng(),
         hides_utilization: false,
         shared: false,
+        traffic: Vec::new(),
+        refused: 0,
+        most_charged: 0,
     }
 }
 
@@ -141,4 +154,54 @@ fn a_window_beyond_the_budget_is_not_guessed() {
     let capacity = standard(&json!({ "tpm": 10_000_000, "rpm": 60_000 }));
     let finding = probe(&mut link(capacity, 1)).unwrap();
     assert!(finding.not_told.contains(&Unknown::RequestWindow), "{finding:?}");
+}
+
+/// Probes 70 s into random traffic that is charged `share` of the TPM. Says whether the cap was told.
+fn probe_quickly(truth: &Value, share: f64, seed: u64) -> bool {
+    let Capacity::Standard(settings) = standard(truth) else { unreachable!() };
+    let unknown = DeploymentSettings::new("d", "gpt-4o", Capacity::Unlimited);
+    let (rules, mut link) = (settings.rules(&unknown.model), link(standard(truth), seed));
+    let mut at = Time::ZERO;
+    while share > 0.0 && at < Time::MINUTE * 2 {
+        let size = link.rng.random_range(100..(rules.tpm / 20).min(3000));
+        let other = Attempt::new(size, 50, Some(size / 2));
+        let charge = size + if rules.charges_cap { size / 2 } else { 0 };
+        let minutes = charge as f64 / (share * rules.tpm as f64);
+        at += Time::MINUTE.scaled(-minutes * link.rng.random::<f64>().ln());
+        link.traffic.push((at, other));
+    }
+    link.traffic.reverse();
+    link.now = Time::from_secs(70);
+    let found = quick::quick(&mut link, &unknown, Api::Chat).unwrap();
+    let case = format!("{truth} {share} {seed}: {found:?}");
+    let found = found.expect(&case);
+    assert!(
+        link.refused == 0 && link.allowed.requests >= 1493 && link.most_charged * 20 < rules.tpm,
+        "{case}"
+    );
+    assert_eq!(found.header_generation, Some(rules.limiter), "{case}");
+    assert!(found.charges_cap.is_none_or(|told| told == rules.charges_cap), "{case}");
+    match found.standard {
+        Some(told) => {
+            assert_eq!((told.tpm.get(), told.rpm.unwrap().get()), (rules.tpm, rules.rpm), "{case}")
+        }
+        None => assert!(share > 0.0 && rules.limiter == Profile::Observed2024, "{case}"),
+    }
+    found.charges_cap.is_some()
+}
+
+#[test]
+fn a_quick_probe_is_right_when_idle_and_never_wrong_beside_other_traffic() {
+    for limiter in Profile::ALL {
+        for charges_cap in [true, false] {
+            let truths = [10_000, 30_000, 150_000, 1_000_000]
+                .map(|tpm| json!({ "tpm": tpm, "limiter": limiter, "charges_cap": charges_cap }));
+            assert!(truths.iter().all(|truth| probe_quickly(truth, 0.0, 1)), "{limiter}");
+            let told = truths
+                .each_ref()
+                .map(|truth| (0..25).filter(|&seed| probe_quickly(truth, 0.5, seed)).count());
+            eprintln!("{limiter}, charges_cap {charges_cap}: told {told:?} times of 25");
+            assert!(told.iter().sum::<usize>() > 50, "{limiter}: {told:?}");
+        }
+    }
 }

@@ -27,8 +27,9 @@ fn reports_or_refuses(input: &[u8]) -> bool {
         lab.write(name, text.as_str().unwrap());
     }
     let ran = lab.run("report . --format markdown,csv,svg");
-    assert!([0, 2].contains(&ran.code), "{}", ran.stderr);
-    ran.code == 0
+    let is_recovered = ran.code == 3 && ran.stderr.contains("before it could save");
+    assert!([0, 2].contains(&ran.code) || is_recovered, "{}", ran.stderr);
+    ran.code != 2
 }
 
 /// Mostly damage that still reads as a `T`, since the rest is refused at once.

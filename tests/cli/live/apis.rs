@@ -43,7 +43,7 @@ fn a_gateway_gets_its_base_path_header_and_extra_fields() {
     finish(lab.live("").env("TOKEN", "t0ken-value")).only();
     let sent = &gateway.received()[1];
     for line in [
-        "post /team-a/openai/deployments/prod/chat/completions?api-version=2024-10-21 ",
+        "post /team-a/openai/deployments/prod/chat/completions?api-version=2025-04-01-preview ",
         &format!("ocp-apim-subscription-key: {KEY}"),
         "x-team: blue-team",
         "x-token: t0ken-value",
@@ -120,6 +120,46 @@ fn a_prompt_file_is_charged_what_the_mock_charges() {
     );
     let mock = lab.own_mock().start().unwrap();
     assert_eq!(lab.run_at(&mock.url(), "").only()["charged_tokens"], 42);
-    // The test request is charged 9 and its cap of 16.
-    assert_eq!(mock.mock().stats().total.charged_tokens, 42 + 25);
+    // The test request is the same.
+    assert_eq!(mock.mock().stats().total.charged_tokens, 42 + 42);
+}
+
+#[test]
+fn the_test_request_has_the_workloads_shape_and_neither_reads_as_an_override() {
+    let server = Scripted::start(|_| served(""));
+    Lab::with(&in_turn(1, "stream: true, n: 2", "none")).run_at(&server.url, "").only();
+    let [test, real] = [0, 1].map(|index| {
+        let mut body = server.received()[index].body.clone();
+        let prompt = body["messages"][0]["content"].take().to_string();
+        assert!(
+            prompt.contains(" Using those words, write a story of about ")
+                && !prompt.contains("gnore")
+        );
+        body
+    });
+    assert_eq!((&test, &real["n"]), (&real, &2.into()));
+}
+
+#[test]
+fn a_chat_prompt_is_sent_as_a_valid_response_that_is_not_stored() {
+    use serde_json::json;
+
+    let server = Scripted::start(|_| served(""));
+    let workload = in_turn(1, "api: responses, prompts: p.jsonl", "none");
+    let lab = Lab::with(&workload.replace("max_tokens: 20", "max_tokens: 10"));
+    let line = json!({
+        "messages": [{ "role": "user", "content": "Hi" }],
+        "tools": [{ "type": "function", "function": { "name": "f", "parameters": {} } }],
+        "response_format": { "type": "json_schema", "json_schema": { "name": "s", "schema": {} } },
+        "n": 2,
+    });
+    lab.write("p.jsonl", line.to_string());
+    assert!(lab.run_at(&server.url, "").stderr.contains("no max_tokens under 16"));
+    let expected = json!({
+        "model": "main", "store": false, "max_output_tokens": 16,
+        "input": [{ "role": "user", "content": "Hi" }],
+        "tools": [{ "type": "function", "name": "f", "parameters": {}, "strict": false }],
+        "text": { "format": { "type": "json_schema", "name": "s", "schema": {} } },
+    });
+    assert_eq!([&server.received()[0].body, &server.received()[1].body], [&expected; 2]);
 }

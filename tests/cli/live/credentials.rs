@@ -63,3 +63,72 @@ fn the_azure_cli_is_asked_for_a_token() {
     run(r#"echo '{"accessToken":"from-az","expires_on":4102444800,"tokenType":"Bearer"}'"#).only();
     assert!(server.received()[0].head.contains("authorization: bearer from-az"));
 }
+
+/// Answers one sign-in over TLS, and gives what was posted. The certificate goes to `ca.pem`.
+#[cfg(feature = "entra")]
+fn authority(
+    lab: &Lab,
+    answer: scripted::Act,
+) -> (String, std::thread::JoinHandle<scripted::Received>) {
+    use std::io::Write;
+
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    lab.write("ca.pem", identity.cert.pem());
+    let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    );
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let config = config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let serve = move || {
+        let connection = rustls::ServerConnection::new(config.into()).unwrap();
+        let mut tls = rustls::StreamOwned::new(connection, listener.accept().unwrap().0);
+        let (posted, scripted::Act::Send(answer)) = (scripted::read_request(&mut tls), answer)
+        else {
+            panic!()
+        };
+        tls.write_all(answer.as_bytes()).unwrap();
+        posted.unwrap()
+    };
+    (url, std::thread::spawn(serve))
+}
+
+#[cfg(feature = "entra")]
+#[test]
+fn a_client_secret_signs_in_to_a_foundry_project_and_is_never_shown() {
+    let server = Scripted::start(|_| served(""));
+    let live = format!(
+        "live: {{ endpoint: '{}/api/projects/p', auth: client_secret, ca_file: ca.pem }}",
+        server.url
+    );
+    let lab = Lab::with(&in_turn(1, "", "none").replace("latency: none", &live));
+    let sign_in = |status, body: &str| {
+        let (url, posted) = authority(&lab, scripted::reply(status, "", body));
+        let variables = [
+            ("AZURE_AUTHORITY_HOST", &*url),
+            ("AZURE_TENANT_ID", "tenant"),
+            ("AZURE_CLIENT_ID", "app"),
+            ("AZURE_CLIENT_SECRET", KEY),
+            ("NO_PROXY", "127.0.0.1"),
+        ];
+        (finish(lab.live("").envs(variables)), posted)
+    };
+    let refusal = format!(r#"{{"error":"invalid_client","error_description":"Expired: {KEY}"}}"#);
+    sign_in(401, &refusal).0.stops(3, "Expired: (hidden)");
+
+    let (ran, posted) =
+        sign_in(200, r#"{"access_token":"issued","expires_in":3600,"token_type":"Bearer"}"#);
+    ran.only();
+    let (posted, head) = (posted.join().unwrap(), &server.received()[1].head);
+    assert!(posted.head.starts_with("post /tenant/oauth2/v2.0/token "));
+    assert!(
+        posted.text.contains("scope=https%3A%2F%2Fai.azure.com%2F.default")
+            && posted.text.contains(KEY)
+    );
+    assert!(
+        head.starts_with("post /api/projects/p/openai/v1/chat/completions ")
+            && head.contains("bearer issued")
+    );
+}

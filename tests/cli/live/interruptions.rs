@@ -16,12 +16,6 @@ fn started(lab: &Lab, url: &str, flags: &str) -> Child {
     child
 }
 
-#[cfg(unix)]
-fn signal(child: &Child, name: &str) {
-    let command = format!("kill -{name} {}", child.id());
-    assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
-}
-
 #[test]
 fn a_killed_run_can_still_be_reported() {
     let lab = Lab::with(STEADY);
@@ -29,8 +23,46 @@ fn a_killed_run_can_still_be_reported() {
     let mut child = started(&lab, &mock.url(), "");
     child.kill().unwrap();
     child.wait().unwrap();
-    let report = finish(&mut lab.keyed("report out --json"));
+    let report = finish(&mut lab.keyed("report out --json")).exits(3);
     assert_eq!(report.json()["strategies"]["only"]["succeeded"], lab.written("out").len());
+}
+
+/// A round is two runs of three requests, after one test request.
+#[test]
+fn a_killed_comparison_gives_its_whole_rounds_or_else_its_first_runs() {
+    for (answered, seeds) in [(1 + 6 + 6 + 2, Some(2)), (1 + 3 + 2, None)] {
+        let server =
+            Scripted::start(
+                move |n| if n < answered { served("") } else { Act::Stall(String::new()) },
+            );
+        let lab = Lab::with(&in_turn(3, "", "none\n  other: none"));
+        let command = format!(
+            "compare scenario.yaml --live --endpoint {} --cool-down 1ms -o out",
+            server.url
+        );
+        let mut child = lab.keyed(&command).spawn().unwrap();
+        wait_until(|| server.received().len() > answered && lab.written("out").len() >= 5);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        let summary = lab.run("report out --json").exits(3).json();
+        let succeeded =
+            ["only", "other"].map(|name| summary["strategies"][name]["succeeded"].as_u64());
+        assert_eq!(
+            (summary["seeds"].as_u64(), succeeded),
+            (seeds, [Some(3), seeds.map(|_| 3).or(Some(2))])
+        );
+    }
+}
+
+#[test]
+#[ignore = "takes 40 s"]
+fn slow_replies_that_were_paid_for_are_awaited_after_a_cap() {
+    let lab = Lab::with(STEADY);
+    let server =
+        Scripted::after_test_request(|_| Act::Late(Duration::from_secs(40), Box::new(served(""))));
+    let ran = lab.run_at(&server.url, "--max-requests 5");
+    ran.stops(3, "max_requests");
+    assert_eq!(counts(&ran.json()["strategies"]["only"], ["attempts", "succeeded"]), [4, 4]);
 }
 
 #[test]
@@ -156,7 +188,7 @@ fn a_run_that_is_stopped_before_its_start_says_so() {
         .spawn()
         .unwrap();
     wait_until(|| lab.path("out/attempts.jsonl").exists());
-    lab.run("report out").stops(0, "before it could save");
+    lab.run("report out").stops(3, "before it could save");
     signal(&child, "TERM");
     let ran = after(child).exits(130);
     assert_eq!((&ran.json()["passed"], server.received().len()), (&false.into(), 1));

@@ -1,13 +1,17 @@
 //! Live commands, always against servers on loopback that the test started.
 
 mod apis;
+mod bills;
 mod credentials;
+mod folder;
 mod interruptions;
 mod parity;
 mod probe;
+mod remote;
 mod replies;
 mod safety;
 pub mod scripted;
+mod secrets;
 mod shards;
 
 use std::process::{Child, Command, Stdio};
@@ -62,6 +66,18 @@ impl Lab {
         let text = std::fs::read_to_string(self.path(folder).join("attempts.jsonl"));
         text.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
     }
+}
+
+/// Everything in a folder, at any depth.
+fn files_in(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| [files_in(&path), vec![path]].concat()).collect()
+}
+
+#[cfg(unix)]
+fn signal(child: &Child, name: &str) {
+    let command = format!("kill -{name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
 }
 
 fn finish(command: &mut Command) -> Finished {

@@ -61,3 +61,32 @@ fn saved_results_are_fitted_and_set_beside_each_profile() {
     // 3,000 tokens hold 30 prompts, or 25 with their caps of 20.
     assert_eq!([predicted("observed-2025"), predicted("observed-2024")], [10, 15]);
 }
+
+#[test]
+fn a_quick_probe_tells_whether_the_cap_is_charged_without_a_429() {
+    let probe = |(limiter, charges_cap): (&str, bool)| {
+        let mock =
+            mock_of(&format!("standard: {{ tpm: 150K, limiter: {limiter} }}, latency: none"));
+        let command =
+            format!("probe scenario.yaml --live --quick --json --endpoint {}", mock.url());
+        let found = finish(&mut Lab::with(UNKNOWN).keyed(&command)).exits(0).json()["deployments"]
+            [0]
+        .clone();
+        assert_eq!(
+            (&found["charges_cap"], &found["header_generation"]),
+            (&charges_cap.into(), &limiter.into())
+        );
+        assert_eq!(counts(&found["standard"], ["tpm", "rpm"]), [150_000, 900]);
+        let total = mock.stop().total;
+        assert!(
+            total.attempts == total.served && total.attempts <= 7 && total.charged_tokens < 7500
+        );
+    };
+    let limiters = [
+        ("documented", true),
+        ("observed-2024", true),
+        ("observed-2025", false),
+        ("observed-2026", false),
+    ];
+    std::thread::scope(|scope| _ = limiters.map(|limiter| scope.spawn(move || probe(limiter))));
+}

@@ -12,6 +12,7 @@ pub struct Received {
     /// The request line and headers, in lower case.
     pub head: String,
     pub body: Value,
+    pub text: String,
 }
 
 pub enum Act {
@@ -21,6 +22,24 @@ pub enum Act {
     Stall(String),
     /// Sends this and resets the connection.
     Reset(String),
+    Late(std::time::Duration, Box<Act>),
+}
+
+impl Act {
+    fn perform(self, mut connection: TcpStream) {
+        if let Self::Send(bytes) | Self::Stall(bytes) | Self::Reset(bytes) = &self {
+            _ = connection.write_all(bytes.as_bytes());
+        }
+        match self {
+            Self::Send(_) => {}
+            Self::Stall(_) => _ = connection.read(&mut [0]),
+            Self::Reset(_) => _ = TcpSocket::from_std_stream(connection).set_zero_linger(),
+            Self::Late(delay, act) => {
+                std::thread::sleep(delay);
+                act.perform(connection);
+            }
+        }
+    }
 }
 
 pub const TEXT_EVENT: &str = r#"{"choices":[{"delta":{"content":"Hi"}}]}"#;
@@ -59,7 +78,7 @@ impl Scripted {
         let received = Arc::new(Mutex::new(Vec::new()));
         let (log, script) = (received.clone(), Arc::new(script));
         std::thread::spawn(move || {
-            for mut connection in listener.incoming().flatten() {
+            for connection in listener.incoming().flatten() {
                 let (log, script) = (log.clone(), script.clone());
                 std::thread::spawn(move || {
                     let Some(request) = read_request(&connection) else { return };
@@ -67,15 +86,7 @@ impl Scripted {
                     let act = script(log.len());
                     log.push(request);
                     drop(log);
-                    let (Act::Send(bytes) | Act::Stall(bytes) | Act::Reset(bytes)) = &act;
-                    _ = connection.write_all(bytes.as_bytes());
-                    match act {
-                        Act::Send(_) => {}
-                        Act::Stall(_) => _ = connection.read(&mut [0]),
-                        Act::Reset(_) => {
-                            _ = TcpSocket::from_std_stream(connection).set_zero_linger()
-                        }
-                    }
+                    act.perform(connection);
                 });
             }
         });
@@ -92,7 +103,7 @@ impl Scripted {
     }
 }
 
-fn read_request(connection: &TcpStream) -> Option<Received> {
+pub fn read_request(connection: impl Read) -> Option<Received> {
     let (mut reader, mut head) = (BufReader::new(connection), String::new());
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|&length| length > 0)?;
@@ -101,5 +112,6 @@ fn read_request(connection: &TcpStream) -> Option<Received> {
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
-    Some(Received { head, body: serde_json::from_slice(&body).unwrap_or_default() })
+    let text = String::from_utf8_lossy(&body).into_owned();
+    Some(Received { head, text, body: serde_json::from_slice(&body).unwrap_or_default() })
 }

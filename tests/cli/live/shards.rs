@@ -98,10 +98,23 @@ fn the_job_holds_the_scenario_and_one_pod_for_each_shard() {
     let [config, job] = &printed.split("\n---\n").map(parse).collect::<Vec<_>>()[..] else {
         panic!()
     };
-    assert_eq!(config["data"]["scenario"], scenario);
+    lab.write("stored.yaml", config["data"]["scenario"].as_str().unwrap());
+    let [stored, written] =
+        ["stored", "scenario"].map(|it| lab.run(&format!("check {it}.yaml --json")).json());
+    assert_eq!(stored, written);
     let (spec, pod) = (&job["spec"], &job["spec"]["template"]["spec"]);
     assert_eq!(counts(spec, ["completions", "parallelism", "backoffLimit"]), [4, 4, 0]);
     assert_eq!([&spec["completionMode"], &pod["restartPolicy"]], ["Indexed", "Never"]);
+    let (spread, labels) =
+        (&pod["topologySpreadConstraints"][0], &spec["template"]["metadata"]["labels"]);
+    assert_eq!(spread["topologyKey"], "kubernetes.io/hostname");
+    assert!(
+        spread["labelSelector"]["matchLabels"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .all(|(key, value)| labels[key] == *value)
+    );
     assert_eq!(pod["containers"][0]["envFrom"][0]["secretRef"]["name"], "openai");
 
     lab.write("scenario.yaml", scenario.replace("live: {", "live: { headers: { x-key: hush },"));
