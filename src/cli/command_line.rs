@@ -7,9 +7,10 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, Parser};
 
+use super::console;
 use crate::scenario::Override;
 use crate::scenario::live::Endpoint;
-use crate::scenario::secret::{HIDDEN, is_live_key, shown};
+use crate::scenario::secret::{HIDDEN, is_live_key, reads_as_name, star_out_keys};
 use crate::study::compare::sweep::Sweep;
 
 /// These say nothing about what was run.
@@ -21,7 +22,7 @@ static TO_REPEAT: OnceLock<String> = OnceLock::new();
 pub fn parse<T: Parser>() -> T {
     let mut definition = T::command();
     let given = definition.try_get_matches_from_mut(std::env::args_os());
-    let given = given.unwrap_or_else(|error| without_secret(error).exit());
+    let given = given.unwrap_or_else(|error| refuse(&error));
     TO_REPEAT.get_or_init(|| rebuild(&definition, &given));
     T::from_arg_matches(&given).unwrap_or_else(|error| error.exit())
 }
@@ -31,7 +32,8 @@ pub fn to_repeat() -> String {
     TO_REPEAT.get().cloned().unwrap_or_default()
 }
 
-fn without_secret(mut error: clap::Error) -> clap::Error {
+/// Both clap and the parser of a value quote what they were given.
+fn refuse(error: &clap::Error) -> ! {
     let sets_live = std::env::args_os().any(|word| {
         word.to_string_lossy().split(|it: char| !it.is_alphanumeric() && it != '-').any(is_live_key)
     });
@@ -39,13 +41,18 @@ fn without_secret(mut error: clap::Error) -> clap::Error {
         ErrorKind::UnknownArgument => ContextKind::InvalidArg,
         _ => ContextKind::InvalidValue,
     };
-    if let Some(ContextValue::String(text)) = error.get(typed) {
-        // Without quotes, the shell splits a `--set` into stray words.
-        let is_flag = text.starts_with("--");
-        let text = if sets_live && !is_flag && !text.is_empty() { HIDDEN } else { shown(text) };
-        error.insert(typed, ContextValue::String(text.to_owned()));
+    let Some(ContextValue::String(text)) = error.get(typed) else { error.exit() };
+    // Without quotes, the shell splits a `--set` into stray words.
+    let is_live = sets_live && !text.is_empty() && !text.starts_with("--");
+    if !is_live && reads_as_name(text) {
+        error.exit();
     }
-    error
+    let message = error
+        .to_string()
+        .replace(&format!("'{text}'"), HIDDEN)
+        .replace(&format!("`{text}`"), HIDDEN);
+    console::error(star_out_keys(&message).trim_start_matches("error: ").trim_end());
+    std::process::exit(error.exit_code())
 }
 
 fn rebuild(definition: &Command, given: &ArgMatches) -> String {

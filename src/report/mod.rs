@@ -36,7 +36,7 @@ use serde_json::{Value, json};
 pub use warnings::warning;
 
 use crate::store::{
-    CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, REPORT_FILE, ResultKind, SERIES_FILE, SIGNATURE,
+    CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, REPORT_FILE, ResultKind, SERIES_FILE, signature,
 };
 
 /// The results of a command. They are saved whole, so that every report can be made again.
@@ -92,10 +92,16 @@ pub fn files(
     let mut files = vec![(REPORT_FILE.to_owned(), html::render(document))];
     let cases = report.tests();
     if formats.contains(&Format::Junit) || !cases.is_empty() {
-        files.push((JUNIT_FILE.to_owned(), junit::render(&document.title, &cases) + SIGNATURE));
+        files.push((
+            JUNIT_FILE.to_owned(),
+            junit::render(&document.title, &cases) + &signature(JUNIT_FILE),
+        ));
     }
     if formats.contains(&Format::Markdown) {
-        files.push((MARKDOWN_FILE.to_owned(), markdown::render(document) + "\n" + SIGNATURE));
+        files.push((
+            MARKDOWN_FILE.to_owned(),
+            markdown::render(document) + "\n" + &signature(MARKDOWN_FILE),
+        ));
     }
     if formats.contains(&Format::Csv) {
         files.extend(report.series().map(|sheet| (SERIES_FILE.to_owned(), sheet.finish())));
@@ -103,7 +109,8 @@ pub fn files(
     if formats.contains(&Format::Svg) {
         files.extend(document.charts().map(|chart| {
             let svg = chart::standalone(chart, &format!("{}: {}", document.title, document.basis));
-            (format!("{CHARTS_FOLDER}/{}.svg", chart.id), svg + SIGNATURE)
+            let name = format!("{}.svg", chart.id);
+            (format!("{CHARTS_FOLDER}/{name}"), svg + &signature(&name))
         }));
     }
     files

@@ -10,7 +10,18 @@ const SHORTEST_KEY: usize = 16;
 /// Whether it is made of words and a few figures, such as `gpt-4o-2024-08-06`.
 pub fn reads_as_name(text: &str) -> bool {
     let words = text.split(|character: char| !character.is_alphanumeric());
-    words.filter(|word| !is_word(word)).map(str::len).sum::<usize>() < SHORTEST_KEY
+    // A figure or two is common in a name, but many are bytes.
+    let weight = |word: &str| match word.len() {
+        ..=2 => usize::from(word.contains(char::is_numeric)),
+        length => {
+            if is_word(word) {
+                0
+            } else {
+                length
+            }
+        }
+    };
+    words.map(weight).sum::<usize>() < SHORTEST_KEY
 }
 
 /// Letters in capitals or in camel case, with up to two digits after them.
@@ -20,7 +31,7 @@ fn is_word(word: &str) -> bool {
     let capitals = letters.chars().filter(|letter| letter.is_uppercase()).count();
     let is_spelt = letters.chars().all(char::is_alphabetic)
         && (capitals == length || capitals <= 1 + length / 4);
-    word.len() <= 2 || (is_spelt && (3..=20).contains(&length) && word.len() <= letters.len() + 2)
+    is_spelt && (3..=20).contains(&length) && word.len() <= letters.len() + 2
 }
 
 pub fn shown(text: &str) -> &str {

@@ -16,12 +16,16 @@ pub const MARKDOWN_FILE: &str = "report.md";
 pub const SERIES_FILE: &str = "series.csv";
 pub const JUNIT_FILE: &str = "junit.xml";
 pub const CHARTS_FOLDER: &str = "charts";
-/// Ends each file that has no other sign of where it came from.
-pub const SIGNATURE: &str = "<!-- Drawn by throttlelab -->\n";
+
 const ASIDE: &str = "-throttlelab";
 const SEED_RECORDS: (&str, &str) = ("attempts-seed-", ".jsonl");
-/// Enough of a file's start to recognise it.
-const OPENING: u64 = 4096;
+/// Bytes at each end of a file that are enough to recognise it.
+const SAMPLE: u64 = 4096;
+
+/// Ends each file that has no other sign of where it came from. A renamed copy is the user's.
+pub fn signature(name: &str) -> String {
+    format!("<!-- Written by throttlelab as {name} -->\n")
+}
 
 /// For a comparison's seeds after the first.
 pub fn seed_records_file(seed: u64) -> String {
@@ -54,7 +58,7 @@ pub(super) fn is_ours(path: &Path) -> bool {
     let is_known = is_chart
         || has_fixed_name(path)
         || [REPORT_FILE, MARKDOWN_FILE, SERIES_FILE, JUNIT_FILE].contains(&&*name);
-    let Some((opening, is_signed)) = is_known.then(|| ends_of(path)).flatten() else {
+    let Some((opening, ending)) = is_known.then(|| ends_of(path)).flatten() else {
         return false;
     };
     let has_format_then = |key: &str| {
@@ -75,27 +79,37 @@ pub(super) fn is_ours(path: &Path) -> bool {
             opening.starts_with("strategy,start_s,width_s,")
                 || opening.lines().take(1).any(|it| it.contains(",on_time,meets_targets,"))
         }
-        _ => is_signed || (!is_chart && names_format_1_scenario(path, &opening)),
+        _ if ending.ends_with(&signature(&name)) => true,
+        _ if is_chart => {
+            is_format_1(path.parent().unwrap_or(path))
+                && ending.ends_with("<!-- Drawn by throttlelab -->\n")
+        }
+        _ => is_format_1(path) && names_scenario(path, &opening),
     }
 }
 
-/// A file's start, and whether it ends with the [`SIGNATURE`].
-fn ends_of(path: &Path) -> Option<(String, bool)> {
-    path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
-    let (mut file, mut opening, mut end) = (fs::File::open(path).ok()?, Vec::new(), Vec::new());
-    (&file).take(OPENING).read_to_end(&mut opening).ok()?;
-    if file.seek(SeekFrom::End(-(SIGNATURE.len() as i64))).is_ok() {
-        file.read_to_end(&mut end).ok()?;
-    }
-    Some((encoding_rs::UTF_8.decode(&opening).0.into_owned(), end == SIGNATURE.as_bytes()))
+/// A file's start and its end.
+fn ends_of(path: &Path) -> Option<(String, String)> {
+    let length = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?.len();
+    let mut file = fs::File::open(path).ok()?;
+    let mut read_from = |start| {
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(start))
+            .and_then(|_| (&file).take(SAMPLE).read_to_end(&mut bytes))
+            .ok()?;
+        Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    };
+    Some((read_from(0)?, read_from(length.saturating_sub(SAMPLE))?))
 }
 
-/// Beside results of format 1, Markdown and JUnit are unsigned, but open with the scenario's name.
-fn names_format_1_scenario(path: &Path, opening: &str) -> bool {
-    let results = ends_of(&path.with_file_name(RESULTS_FILE));
-    if !results.is_some_and(|(start, _)| start.starts_with(r#"{"format":1,"#)) {
-        return false;
-    }
+/// Whether the results beside `path` are in format 1, whose reports have no [`signature`].
+fn is_format_1(path: &Path) -> bool {
+    ends_of(&path.with_file_name(RESULTS_FILE))
+        .is_some_and(|it| it.0.starts_with(r#"{"format":1,"#))
+}
+
+/// Whether it opens as our Markdown or JUnit of the results beside it does.
+fn names_scenario(path: &Path, opening: &str) -> bool {
     let summary = fs::read(path.with_file_name(SUMMARY_FILE)).unwrap_or_default();
     let summary: Value = serde_json::from_slice(&summary).unwrap_or_default();
     summary["name"].as_str().or(summary["scenario"].as_str()).is_some_and(|name| {

@@ -143,9 +143,11 @@ impl OutputFolder {
             return Err(FolderError::Occupied { folder: self.path.clone(), file });
         }
         let has_results = names.first().is_some_and(|name| name == Path::new(RESULTS_FILE));
-        if self.replace && has_results && !self.cleared {
-            // An earlier run's records and reports must not be taken for this one's.
-            remove(ours_in(&self.path))?;
+        if self.replace && has_results {
+            // Earlier records must not be taken for this run's, nor a report made while it went.
+            remove(
+                ours_in(&self.path).into_iter().filter(|it| !(self.cleared && has_fixed_name(it))),
+            )?;
         }
         let mut committed =
             Committed { report: self.path.join(REPORT_FILE), put_aside: Vec::new() };

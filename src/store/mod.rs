@@ -7,7 +7,7 @@ mod saved;
 
 pub use files::{
     CHARTS_FOLDER, JUNIT_FILE, MARKDOWN_FILE, RECORDS_FILE, REPORT_FILE, RESULTS_FILE, SERIES_FILE,
-    SIGNATURE, SUMMARY_FILE, UNFINISHED_FILE, seed_records_file,
+    SUMMARY_FILE, UNFINISHED_FILE, seed_records_file, signature,
 };
 pub use folder::{FolderError, OutputFolder, discard_unfinished};
 pub use saved::{ResultKind, SUMMARY_FORMAT, SavedError, SavedFile};

@@ -30,6 +30,10 @@ pub struct ReplyReader {
     pub usage: Option<Usage>,
     /// Events that carried generated text: about one a token.
     pub content_events: u64,
+    /// The generated text of a whole reply, as JSON.
+    pub content_bytes: u64,
+    /// Some event was one of the API's.
+    has_begun: bool,
     /// The latest event that was counted but not parsed.
     skimmed: Vec<u8>,
 }
@@ -44,11 +48,12 @@ impl ReplyReader {
         let mut reading = Self::default();
         if let Ok(message) = serde_json::from_slice::<Message>(body) {
             if message.choices().next().is_some()
-                || message.data.is_some()
+                || message.data.as_ref().is_some_and(|data| !data.is_empty())
                 || message.output.is_some()
             {
                 reading.end = BodyEnd::Complete;
             }
+            reading.content_bytes = message.content_bytes();
             reading.absorb(&message);
         }
         reading
@@ -62,8 +67,12 @@ impl ReplyReader {
             self.skimmed.extend_from_slice(data);
         } else if data.trim_ascii() == b"[DONE]" {
             self.is_closed = true;
-            self.complete();
+            if self.has_begun {
+                self.complete();
+            }
         } else if let Ok(message) = serde_json::from_slice::<Message>(data) {
+            self.has_begun |= message.choices.is_some()
+                || message.kind.as_ref().is_some_and(|kind| kind.starts_with("response."));
             self.content_events += u64::from(message.has_content());
             self.absorb(&message);
         }
@@ -86,7 +95,9 @@ impl ReplyReader {
     fn absorb(&mut self, message: &Message) {
         let inner = message.response.as_deref().unwrap_or(message);
         // Where usage is sent more than once, it only grows.
-        let usages = self.usage.into_iter().chain(inner.usage.as_ref().map(WireUsage::billed));
+        let stated =
+            inner.usage.and_then(|usage| serde_json::from_str::<WireUsage>(usage.get()).ok());
+        let usages = self.usage.into_iter().chain(stated.as_ref().map(WireUsage::billed));
         self.usage = usages.max_by_key(|usage| usage.total_tokens());
         let kind = message.kind.as_deref();
         if let Some(error) = message.error.or(inner.error) {
@@ -127,9 +138,31 @@ struct Message<'a> {
     code: Option<&'a RawValue>,
     #[serde(borrow)]
     message: Option<&'a RawValue>,
-    data: Option<Vec<IgnoredAny>>,
-    output: Option<Vec<IgnoredAny>>,
-    usage: Option<WireUsage>,
+    data: Option<Vec<Embedding>>,
+    #[serde(borrow)]
+    output: Option<Vec<Content<'a>>>,
+    /// Read apart, since a reply with a senseless figure is still a reply.
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Embedding {
+    #[serde(rename = "embedding")]
+    _vector: IgnoredAny,
+}
+
+/// A chat message, or an output item of the Responses API.
+#[derive(Deserialize)]
+struct Content<'a> {
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Part<'a> {
+    #[serde(borrow)]
+    text: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -138,6 +171,8 @@ struct Choice<'a> {
     delta: Option<Delta<'a>>,
     #[serde(borrow)]
     text: Option<&'a RawValue>,
+    #[serde(borrow)]
+    message: Option<Content<'a>>,
     finish_reason: Option<IgnoredAny>,
 }
 
@@ -154,6 +189,18 @@ struct Delta<'a> {
 impl<'a> Message<'a> {
     fn choices(&self) -> impl Iterator<Item = &Choice<'a>> {
         self.choices.iter().flatten()
+    }
+
+    fn content_bytes(&self) -> u64 {
+        let chat = self.choices().filter_map(|it| it.text.or_else(|| it.message.as_ref()?.content));
+        let items = self
+            .output
+            .iter()
+            .flatten()
+            .filter_map(|item| serde_json::from_str::<Vec<Part>>(item.content?.get()).ok());
+        chat.chain(items.flatten().filter_map(|part| part.text))
+            .map(|text| text.get().len() as u64)
+            .sum()
     }
 
     /// Filter results, the role and reasoning summaries come first, and are not the first token.
@@ -228,6 +275,7 @@ mod tests {
     #[test]
     fn a_stream_is_complete_only_once_it_says_so() {
         assert_eq!(read(&[TEXT, TEXT]).end, BodyEnd::Incomplete);
+        assert_eq!(read(&[r#"{"hello":1}"#, "[DONE]"]).end, BodyEnd::Incomplete);
         let usage = r#"{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":2,
             "prompt_tokens_details":{"cached_tokens":4},"completion_tokens_details":null}}"#;
         let whole = read(&[TEXT, TEXT, usage, "[DONE]"]);
@@ -265,7 +313,8 @@ mod tests {
             "",
             "<html>Sign in</html>",
             "{}",
-            r#"{"data":"Sign in"}"#,
+            r#"{"data":[]}"#,
+            r#"{"data":[{"id":"a"}]}"#,
             r#"{"choices":[{"text":"cut"#,
         ] {
             assert_eq!(ReplyReader::of_whole(body.as_bytes()).end, BodyEnd::Incomplete, "{body}");

@@ -21,8 +21,7 @@ use crate::store::{OutputFolder, ResultKind, SavedFile};
 use crate::study::baseline::Baseline;
 use crate::study::compare::{Comparison, Condition, from_live_runs, live_order};
 
-const KILLED: &str =
-    "it ended before it could save its results, so only its whole rounds are compared";
+const KILLED: &str = "it is still going, or ended before it could save its results, so only its whole rounds are compared";
 
 /// Obtains consent, a folder and a good test request. `runs` gives each run's strategy and seed.
 fn open<'a>(

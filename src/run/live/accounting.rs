@@ -50,7 +50,7 @@ impl Accounting {
 
     /// For an attempt that was still under way when the run ended.
     pub fn bill_unfinished(&self, attempt: &Attempt, end: &mut AttemptEnd) {
-        Bill { usage: end.usage, is_estimated: end.is_estimated } = Bill::unseen(attempt);
+        Bill { usage: end.usage, is_estimated: end.is_estimated, .. } = Bill::unseen(attempt);
         end.estimate_charge(attempt, self.facts[end.deployment].rules);
     }
 

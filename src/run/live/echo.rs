@@ -43,16 +43,29 @@ impl ServerText {
         let secrets =
             secrets.iter().flat_map(|secret| secret.split_whitespace()).map(letters_and_digits);
         let secrets: Vec<_> = secrets.filter(|it| it.len() >= SHORTEST_SECRET).collect();
-        let is_secret = |word: &&str| {
-            let bare = letters_and_digits(word);
-            let repeats = |secret: &String| {
-                let length = secret.len().min(SHARED_RUN);
-                bare.len() >= length
-                    && (0..=bare.len() - length).any(|at| secret.contains(&bare[at..at + length]))
-            };
-            !reads_as_name(word) || secrets.iter().any(repeats)
+        let mut is_hidden: Vec<bool> = pieces.iter().map(|piece| !reads_as_name(piece)).collect();
+        // Taken as one text, since an echo may be broken up. Each character keeps its piece's number.
+        let bare: Vec<String> = pieces.iter().map(|piece| letters_and_digits(piece)).collect();
+        let owners: Vec<usize> =
+            bare.iter().enumerate().flat_map(|(number, it)| vec![number; it.len()]).collect();
+        let whole = bare.concat();
+        for secret in &secrets {
+            let length = secret.len().min(SHARED_RUN);
+            for end in
+                (length..=whole.len()).filter(|&end| secret.contains(&whole[end - length..end]))
+            {
+                is_hidden[owners[end - length]..=owners[end - 1]].fill(true);
+            }
+        }
+        let words: Vec<usize> =
+            (0..bare.len()).filter(|&number| !bare[number].is_empty()).collect();
+        let is_byte = |&number: &usize| {
+            bare[number].len() <= 4
+                && u16::from_str_radix(bare[number].trim_start_matches("0x"), 16).is_ok()
         };
-        let mut is_hidden: Vec<bool> = pieces.iter().map(is_secret).collect();
+        for bytes in words.windows(SHARED_RUN).filter(|run| run.iter().all(is_byte)) {
+            is_hidden[bytes[0]..=bytes[SHARED_RUN - 1]].fill(true);
+        }
         let prompt = letters_and_digits(prompt);
         for (start, words) in pieces.windows(QUOTED_WORDS).enumerate() {
             let quoted = letters_and_digits(&words.concat());
@@ -60,14 +73,16 @@ impl ServerText {
                 is_hidden[start..start + QUOTED_WORDS].fill(true);
             }
         }
-        let shown = pieces.iter().zip(is_hidden).map(|(piece, is_hidden)| match is_hidden {
-            true => HIDDEN.to_owned() + &piece[piece.trim_end_matches(parts).len()..],
-            false => (*piece).to_owned(),
-        });
-        let line = shown.collect::<String>().replace(char::is_control, " ");
-        let mut words: Vec<&str> = line.split_whitespace().collect();
-        words.dedup_by(|word, before| *word == HIDDEN && *before == HIDDEN);
-        words.join(" ").chars().take(LONGEST_MESSAGE).collect()
+        let mut line = String::new();
+        for (number, piece) in pieces.iter().enumerate() {
+            if !is_hidden[number] {
+                line += piece;
+            } else if is_hidden.get(number + 1) != Some(&true) {
+                line = line + HIDDEN + &piece[piece.trim_end_matches(parts).len()..];
+            }
+        }
+        let line = line.replace(char::is_control, " ");
+        Vec::from_iter(line.split_whitespace()).join(" ").chars().take(LONGEST_MESSAGE).collect()
     }
 }
 
@@ -89,6 +104,9 @@ mod tests {
             "open%2Fsesame%2Bplease",
             "b3Blbi9zZXNhbWUrcGxlYXNl",
             "OPEN/SESAME…",
+            "o p e n s e s a m e",
+            "%6f%70%65%6e%2f%73%65%73%61%6d%65%2b%70%6c%65%61%73%65",
+            "[111, 112, 101, 110, 47, 115, 101, 115, 97]",
         ] {
             let said = ServerText(format!("Version 2024-12-01-preview refuses {echo} today"));
             assert_eq!(

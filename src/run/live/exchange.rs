@@ -86,10 +86,10 @@ impl Sender {
             }
             Err(outcome) => Err(outcome),
         };
-        let ReplyReader { usage, content_events, .. } = exchange.reader;
+        let content_events = exchange.reader.content_events;
         let done = exchange.closed_at.unwrap_or_else(Instant::now);
         let mut response = LiveResponse { outcome, done, content_events, ..exchange.response };
-        response.bill = Bill::of(&template.as_sent(id, attempt), &response, usage);
+        response.bill = Bill::of(&template.as_sent(id, attempt), &response, &exchange.reader);
         response
     }
 }
@@ -132,7 +132,7 @@ impl PartialResponse<'_> {
             self.read_whole(&mut http, &mut body, LARGEST_REPLY).await?;
             self.reader = ReplyReader::of_whole(&body);
             if self.reader.end == BodyEnd::Incomplete {
-                self.response.is_foreign = !body.starts_with(br#"{"id""#);
+                self.response.is_foreign = true;
                 body.truncate(LARGEST_ERROR);
                 self.response.detail = String::from_utf8_lossy(&body).into_owned().into();
             }

@@ -9,7 +9,7 @@ use throttlelab_mock::catalog::Model;
 
 use super::Stop;
 use super::preflight::NO_SOCKETS;
-use super::response::LiveResponse;
+use super::response::{Bill, LiveResponse};
 use crate::scenario::{SafetyLimit, SafetySettings};
 
 /// This many 401s in a row mean that a key was changed or a token ran out.
@@ -141,7 +141,11 @@ impl SpendGuard {
                     response.outcome,
                     Outcome::Served | Outcome::Unreachable | Outcome::Rejected { .. }
                 ));
-        let billed = Spend::of_attempt(response.bill.usage, model);
+        let Bill { usage, prompt_sent, .. } = response.bill;
+        let billed = Spend::of_attempt(
+            Usage { prompt_tokens: usage.prompt_tokens.max(prompt_sent), ..usage },
+            model,
+        );
         self.committed = self.committed - most + if is_final { billed } else { billed.max(most) };
         if response.outcome == Outcome::Served {
             self.client_errors_in_a_row = 0;
@@ -165,7 +169,7 @@ impl SpendGuard {
             Some("the credentials are no longer accepted (HTTP 401)".to_owned())
         } else if self.client_errors_in_a_row >= most_errors {
             Some(format!(
-                "{most_errors} attempts in a row were rejected as wrong (max_client_errors); the report's errors say why"
+                "{most_errors} attempts in a row were rejected, or not answered by the API (max_client_errors); the report's errors say why"
             ))
         } else if let Some(cap) = reached(self.limits.max_throttled, self.throttled) {
             Some(format!("throttled attempts reached {cap} (max_throttled)"))

@@ -101,6 +101,14 @@ fn prompt(line: &str, api: Api) -> Result<Prompt, String> {
     fields.insert("input".to_owned(), value);
     let sent: &[&str] = match api {
         Api::Chat => {
+            if is_for_responses(&fields) {
+                return Err(
+                    "this is written for the Responses API; set `api: responses` on the workload"
+                        .into(),
+                );
+            }
+            // Chat refuses an empty list of tools.
+            fields.retain(|name, value| name != "tools" || *value != json!([]));
             // Chat has no such field.
             if let (Some(text), Value::Array(messages)) =
                 (fields.remove("instructions"), &mut fields["input"])
@@ -122,6 +130,18 @@ fn prompt(line: &str, api: Api) -> Result<Prompt, String> {
         (fields["input"].to_string(), sent.iter().filter_map(companion).collect());
     let estimate = estimate(api, &format!(r#"{{"{}":{json}{companions}}}"#, api.input_field()));
     Ok(Prompt { json, companions, estimate: estimate.ok_or(format!("no prompt found; {SHAPE}"))? })
+}
+
+/// By its kinds of input, or by tools with their names at the top.
+fn is_for_responses(fields: &Map<String, Value>) -> bool {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let kinds =
+        ["input_text", "input_image", "input_file", "function_call", "function_call_output"];
+    let mut parts = items(&fields["input"]).flat_map(|item| items(&item["content"]).chain([item]));
+    parts.any(|part| kinds.iter().any(|kind| part["type"] == *kind))
+        || fields.get("tools").into_iter().flat_map(items).any(|tool| tool["name"].is_string())
 }
 
 fn estimate(api: Api, body: &str) -> Option<u64> {
@@ -162,6 +182,7 @@ mod tests {
             (r#"{"prompt": "private"#, Api::Chat),
             (r#"{"question": "private"}"#, Api::Chat),
             (r#"[{"prompt": "private"}]"#, Api::Chat),
+            (r#"{"input": "private", "tools": [{"type": "function", "name": "f"}]}"#, Api::Chat),
             (r#"{"messages": [{"content": "private"}]}"#, Api::Embeddings),
         ] {
             let error = PromptFile::parse(format!("\"ok\"\n{line}").as_bytes(), api).unwrap_err();

@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use throttlelab_core::units::Time;
+use throttlelab_core::wire::reply::ReplyReader;
 use throttlelab_core::wire::{Outcome, RateHeaders, Usage};
 use throttlelab_mock::service::Attempt;
 
@@ -12,6 +13,8 @@ use crate::metrics::AttemptEnd;
 
 /// No tokenizer counts a prompt as less than this part of our own figure.
 const LEAST_PROMPT_SHARE: u64 = 4;
+/// Nor does one put this much of a reply's JSON into an average token.
+const MOST_BYTES_A_TOKEN: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct LiveResponse {
@@ -63,17 +66,23 @@ impl LiveResponse {
 pub struct Bill {
     pub usage: Usage,
     pub is_estimated: bool,
+    /// Our own figure, below which a cap takes no bill.
+    pub prompt_sent: u64,
 }
 
 impl Bill {
     /// `sent` has our own figure for the prompt.
-    pub fn of(sent: &Attempt, response: &LiveResponse, reported: Option<Usage>) -> Self {
+    pub fn of(sent: &Attempt, response: &LiveResponse, reader: &ReplyReader) -> Self {
+        let least_output = (reader.content_events / 2)
+            .max(reader.content_bytes / MOST_BYTES_A_TOKEN)
+            .max(sent.generated().min(1));
         let is_believable = |usage: &Usage| {
             usage.prompt_tokens >= (sent.prompt_tokens / LEAST_PROMPT_SHARE).max(1)
-                && (usage.output_tokens > 0 || sent.generated() == 0)
+                && usage.cached_tokens <= usage.prompt_tokens
+                && usage.output_tokens >= least_output
         };
-        if let Some(usage) = reported.filter(is_believable) {
-            return Self { usage, is_estimated: false };
+        if let Some(usage) = reader.usage.filter(is_believable) {
+            return Self { usage, is_estimated: false, prompt_sent: sent.prompt_tokens };
         }
         let generated = match response.outcome {
             _ if response.content_events > 0 => {
@@ -92,13 +101,19 @@ impl Bill {
             _ if response.detail.inspect(|text| text.contains("content_filter")) => 0,
             _ => return Self::default(),
         };
-        let usage = sent.usage_after(generated.min(sent.cap.unwrap_or(u64::MAX)));
-        Self { usage, is_estimated: true }
+        Self::estimated(sent, generated.min(sent.cap.unwrap_or(u64::MAX)))
+    }
+
+    fn estimated(sent: &Attempt, generated: u64) -> Self {
+        Self {
+            usage: sent.usage_after(generated),
+            is_estimated: true,
+            prompt_sent: sent.prompt_tokens,
+        }
     }
 
     /// For a reply that never came. A stream ends when its reader leaves, but other work goes on.
     pub fn unseen(sent: &Attempt) -> Self {
-        let generated = if sent.stream { 0 } else { sent.generated() };
-        Self { usage: sent.usage_after(generated), is_estimated: true }
+        Self::estimated(sent, if sent.stream { 0 } else { sent.generated() })
     }
 }

@@ -12,7 +12,7 @@ use crate::run::{LiveRun, Prediction, RunResults, Setup};
 use crate::scenario::{Scenario, Source};
 use crate::store::{RESULTS_FILE, ResultKind, SavedError, SavedFile, UNFINISHED_FILE};
 
-const KILLED: &str = "it ended before it could save its results, so they are rebuilt from its records. \
+const KILLED: &str = "it is still going, or ended before it could save its results, so they are rebuilt from its records. \
     Requests in flight or shed are missing, those awaiting a retry count as failed, and queue \
     waits are not known";
 

@@ -20,8 +20,12 @@ fn only_a_believable_bill_releases_what_was_set_aside() {
         json!({ "prompt_tokens": 0, "completion_tokens": 0 }),
         json!({ "prompt_tokens": 1, "completion_tokens": 1 }),
         json!({ "prompt_tokens": 1000 }),
+        json!({ "prompt_tokens": 1000, "completion_tokens": 1 }),
+        json!({ "prompt_tokens": -1, "completion_tokens": "many" }),
     ] {
-        let body = json!({ "choices": [{ "finish_reason": "stop" }], "usage": usage }).to_string();
+        let choice =
+            json!({ "message": { "content": "word ".repeat(50) }, "finish_reason": "stop" });
+        let body = json!({ "choices": [choice], "usage": usage }).to_string();
         let server = Scripted::start(move |_| reply(200, "", &body));
         let ran = Lab::with(&large(400, "none")).run_at(&server.url, "--max-cost 0.1");
         ran.stops(3, "max_cost");

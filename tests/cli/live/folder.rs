@@ -19,11 +19,12 @@ fn the_users_own_files_survive_every_way_of_writing() {
     assert!(ran.only().is_object() && ran.stderr.contains("report-throttlelab.html"), "{ran:?}");
     assert!(lab.read("out/charts/latency-throttlelab.svg").contains("<svg"));
     lab.run(&format!("report out {all}")).exits(0);
+    lab.write("out/charts/copy.svg", lab.read("out/charts/on-time.svg"));
     lab.run("run scenario.yaml --out out").exits(2);
     lab.run("run scenario.yaml --out out --force").exits(0);
     THEIRS.iter().for_each(|name| assert_eq!(lab.read(&format!("out/{name}")), "mine"));
-    // Theirs, their folder, and the last run's results, summary and page.
-    assert_eq!(files_in(&lab.path("out")).len(), THEIRS.len() + 4);
+    // Theirs, their folder and copy, and the last run's results, summary and page.
+    assert_eq!(files_in(&lab.path("out")).len(), THEIRS.len() + 5);
 
     lab.write("out/summary.json", r#"{"mine": 1}"#);
     lab.run_at(&server.url, "--force").stops(2, "summary.json was not written by throttlelab");

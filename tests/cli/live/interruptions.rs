@@ -188,8 +188,9 @@ fn a_run_that_is_stopped_before_its_start_says_so() {
         .spawn()
         .unwrap();
     wait_until(|| lab.path("out/attempts.jsonl").exists());
-    lab.run("report out").stops(3, "before it could save");
+    lab.run("report out --format md").stops(3, "before it could save");
     signal(&child, "TERM");
     let ran = after(child).exits(130);
     assert_eq!((&ran.json()["passed"], server.received().len()), (&false.into(), 1));
+    assert!(!lab.path("out/report.md").exists());
 }

@@ -147,8 +147,9 @@ fn a_key_on_the_command_line_reaches_no_output() {
         format!("run scenario.yaml --live --yes --endpoint {}/{key}", server.url),
         format!("compare scenario.yaml --sweep deployments.main.live.headers.x={key},{key}"),
         format!("run scenario.yaml --live --endpoint {}?api-key={key}", server.url),
+        format!("run scenario.yaml --live --max-cost {key}"),
     ];
-    assert_eq!(search(&lab, &key, &commands), [0, 0, 0, 3, 2, 2]);
+    assert_eq!(search(&lab, &key, &commands), [0, 0, 0, 3, 2, 2, 2]);
 }
 
 #[test]
