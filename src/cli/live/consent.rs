@@ -78,10 +78,14 @@ pub fn describe(plan: &SendPlan, estimate: &CostEstimate, runs: usize) -> String
     };
     lines.push(format!("With no retries: {}", spend(estimate.without_retries)));
     let safety = &plan.scenario.safety;
-    if let Some(bound) = estimate.bound(safety) {
-        lines.push(format!("At most, with test requests and every retry billed: {}", spend(bound)));
-        lines.push("It stops before passing that.".to_owned());
+    let is_bound = estimate.bound(safety).is_some();
+    if is_bound || !(estimate.closed_loop || estimate.uncapped) {
+        lines.push(format!(
+            "At most, with test requests and every retry billed: {}",
+            spend(estimate.at_worst)
+        ));
     }
+    lines.extend(is_bound.then(|| "It stops before passing that.".to_owned()));
     if estimate.uncapped {
         lines.push("Some requests set no max_tokens, so long replies can stop it early, and those under way can cost more.".to_owned());
     }

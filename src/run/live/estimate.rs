@@ -34,10 +34,11 @@ pub struct CostEstimate {
 }
 
 impl CostEstimate {
-    /// Where the scenario does not fix what is sent, a cap of the user's own stands in for it.
+    /// A cap of the user's own takes its place: one on spend always, since a gateway can add to a
+    /// prompt, and one on requests where the scenario does not fix what is sent.
     pub fn bound(&self, safety: &SafetySettings) -> Option<Spend> {
-        let has_cap = safety.caps_spend() || safety.max_requests.is_some();
-        Some(self.at_worst).filter(|_| !(has_cap && (self.closed_loop || self.uncapped)))
+        let caps_requests = safety.max_requests.is_some() && (self.closed_loop || self.uncapped);
+        Some(self.at_worst).filter(|_| !(safety.caps_spend() || caps_requests))
     }
 }
 

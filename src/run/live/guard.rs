@@ -119,7 +119,7 @@ impl SpendGuard {
         };
         match self.agreed.filter(|&agreed| !is_within(agreed)) {
             Some(Spend { requests, tokens, .. }) => Err(format!(
-                "one more request could pass the estimate that was agreed to ({} requests, {} tokens); to allow more, set --max-requests or --max-cost",
+                "one more request could pass the estimate that was agreed to ({} requests, {} tokens); to allow more, set --max-cost, or for `concurrent` users --max-requests",
                 grouped(requests),
                 grouped(tokens)
             )),

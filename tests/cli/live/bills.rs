@@ -157,3 +157,17 @@ fn a_stream_that_said_it_was_done_is_served_however_it_closes() {
     let summary = Lab::with(&in_turn(3, "stream: true", "none")).run_at(&server.url, "").only();
     assert_eq!(summary["succeeded"], 3);
 }
+
+/// The server bills 110 tokens where 31 are set aside. The estimate is 11 times that.
+#[test]
+fn a_bill_above_the_estimate_stops_the_run_unless_a_spend_cap_allows_it() {
+    let lab = Lab::with(
+        &in_turn(10, "", "none")
+            .replace("prompt_tokens: 100", "prompt_tokens: 5")
+            .replace("max_tokens: 20", "max_tokens: 10"),
+    );
+    let server = Scripted::start(|_| served(""));
+    lab.run_at(&server.url, "--yes").stops(3, "the estimate that was agreed to");
+    assert_eq!(server.received().len(), 3);
+    assert_eq!(lab.run_at(&server.url, "--yes --force --max-cost 1").only()["succeeded"], 10);
+}
