@@ -43,8 +43,13 @@ strategies: {{ only: {strategy} }}
     let (simulated, live) = (counts(&simulated, names), counts(&live, names));
     eprintln!("{limiter}: {names:?} are {simulated:?} in virtual time and {live:?} live");
     assert!(simulated[3] > simulated[0] / 5);
-    for (simulated, live) in simulated.into_iter().zip(live) {
-        assert!(simulated.abs_diff(live) * 50 <= simulated, "{limiter}: {simulated} and {live}");
+    assert_eq!(simulated[0], live[0]);
+    // Retries amplify timing: in virtual time alone, moving the round trip by up to 4 ms gives a
+    // standard deviation of up to 0.8% of the successes, and of the attempts for the other counts.
+    let share = if simulated[2] > simulated[0] { 0.04 } else { 0.02 };
+    for (index, whole) in [(1, simulated[1]), (2, simulated[2]), (3, simulated[2])] {
+        let difference = simulated[index].abs_diff(live[index]) as f64;
+        assert!(difference <= whole as f64 * share, "{limiter}: {simulated:?} and {live:?}");
     }
 }
 
@@ -70,7 +75,7 @@ fn minutes_of_random_load_with_retries_give_the_same_counts() {
 
 #[test]
 fn adaptive_learns_the_limit_over_http() {
-    // The 2026 limiter admits while anything is left. After the test request's 8 tokens, the sixth
+    // The 2026 limiter admits while anything is left. After the test request's 32 tokens, the sixth
     // prompt of 1,000 overdraws 5,500 TPM, which takes 5 s to pay back: longer than the deadline.
     let lab = Lab::with(
         "deployments:
