@@ -46,10 +46,12 @@ strategies: {{ only: {strategy} }}
     assert_eq!(simulated[0], live[0]);
     // Retries amplify timing: in virtual time alone, moving the round trip by up to 4 ms gives a
     // standard deviation of up to 0.8% of the successes, and of the attempts for the other counts.
-    let share = if simulated[2] > simulated[0] { 0.04 } else { 0.02 };
-    for (index, whole) in [(1, simulated[1]), (2, simulated[2]), (3, simulated[2])] {
-        let difference = simulated[index].abs_diff(live[index]) as f64;
-        assert!(difference <= whole as f64 * share, "{limiter}: {simulated:?} and {live:?}");
+    let allowed = match simulated[2] > simulated[0] {
+        true => [0, simulated[1], simulated[2], simulated[2]].map(|whole| whole / 25),
+        false => simulated.map(|count| count / 50),
+    };
+    for ((ours, theirs), allowed) in simulated.into_iter().zip(live).zip(allowed) {
+        assert!(ours.abs_diff(theirs) <= allowed, "{limiter}: {simulated:?} and {live:?}");
     }
 }
 
