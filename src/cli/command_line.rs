@@ -10,7 +10,7 @@ use clap::{Arg, ArgMatches, Command, Parser};
 use super::console;
 use crate::scenario::Override;
 use crate::scenario::live::Endpoint;
-use crate::scenario::secret::{HIDDEN, is_live_key, reads_as_name, star_out_keys};
+use crate::scenario::secret::{HIDDEN, mentions_live, reads_as_name, star_out_keys};
 use crate::study::compare::sweep::Sweep;
 
 /// These say nothing about what was run.
@@ -34,9 +34,7 @@ pub fn to_repeat() -> String {
 
 /// Both clap and the parser of a value quote what they were given.
 fn refuse(error: &clap::Error) -> ! {
-    let sets_live = std::env::args_os().any(|word| {
-        word.to_string_lossy().split(|it: char| !it.is_alphanumeric() && it != '-').any(is_live_key)
-    });
+    let sets_live = std::env::args_os().any(|word| mentions_live(&word.to_string_lossy()));
     let typed = match error.kind() {
         ErrorKind::UnknownArgument => ContextKind::InvalidArg,
         _ => ContextKind::InvalidValue,

@@ -28,11 +28,16 @@ impl AttemptEnd {
         Self { outcome, deployment, sent, ..Self::default() }
     }
 
+    /// As far as is known or estimated.
+    pub fn was_billed(&self) -> bool {
+        self.outcome.was_admitted() || self.is_estimated
+    }
+
     /// No real reply states its charge, so it is taken from the scenario's limiter.
     pub fn estimate_charge(&mut self, attempt: &Attempt, rules: Option<Rules>) {
         let as_sent =
             Attempt { output_tokens: self.usage.output_tokens / attempt.choices, ..*attempt };
-        let rules = rules.filter(|_| self.outcome.was_admitted() || self.is_estimated);
+        let rules = rules.filter(|_| self.was_billed());
         self.charge = rules.map(|rules| rules.charge(&as_sent)).unwrap_or_default();
     }
 }

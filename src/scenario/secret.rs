@@ -59,6 +59,11 @@ pub fn is_live_key(key: &str) -> bool {
     ["live", "headers", "body"].contains(&key)
 }
 
+/// For text that has not been parsed, and may not parse.
+pub fn mentions_live(text: &str) -> bool {
+    text.split(|it: char| !it.is_alphanumeric() && it != '-').any(is_live_key)
+}
+
 /// For text from outside any `live` block. The length in bytes is kept, so positions still hold.
 pub fn star_out_keys(text: &str) -> String {
     let in_key = |character: char| character.is_ascii_alphanumeric();

@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 use throttlelab_core::problem::{Problem, unknown};
 
-use super::secret::{HIDDEN, is_live_key, reads_as_name, shown_path, star_out_keys};
+use super::secret::{HIDDEN, is_live_key, mentions_live, reads_as_name, shown_path, star_out_keys};
 use super::{Override, Scenario, ScenarioFile, WorkloadSettings, yaml};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -126,10 +126,7 @@ impl Source {
     /// Then no line is quoted. This goes by the text, since that may not parse.
     fn has_live_block(&self) -> bool {
         let lines = self.text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let settings = lines.map(|line| line.split(" #").next().unwrap_or(line));
-        settings
-            .flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && it != '-'))
-            .any(is_live_key)
+        lines.map(|line| line.split(" #").next().unwrap_or(line)).any(mentions_live)
     }
 
     fn render(&self, message: &str, bytes: Option<Range<usize>>) -> ScenarioError {

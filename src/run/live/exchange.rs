@@ -44,10 +44,10 @@ impl Sender {
         attempt: &Attempt,
         timeouts: Timeouts,
     ) -> LiveResponse {
-        let sent = Instant::now();
+        let (sent, as_sent) = (Instant::now(), template.as_sent(id, attempt));
         let mut exchange = PartialResponse {
             target: self,
-            estimate: template.estimate(id, attempt),
+            estimate: as_sent.prompt_estimate,
             silence: timeouts.silence,
             reader: ReplyReader::default(),
             status: None,
@@ -89,7 +89,7 @@ impl Sender {
         let content_events = exchange.reader.content_events;
         let done = exchange.closed_at.unwrap_or_else(Instant::now);
         let mut response = LiveResponse { outcome, done, content_events, ..exchange.response };
-        response.bill = Bill::of(&template.as_sent(id, attempt), &response, &exchange.reader);
+        response.bill = Bill::of(&as_sent, &response, &exchange.reader);
         response
     }
 }

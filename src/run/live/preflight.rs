@@ -2,7 +2,7 @@
 //! with its fix.
 
 use throttlelab_core::wire::{Api, Outcome};
-use throttlelab_mock::service::{Attempt, DeploymentSettings, Rules};
+use throttlelab_mock::service::{Attempt, DeploymentSettings};
 
 use super::LiveError;
 use super::error::Result;
@@ -26,11 +26,7 @@ pub fn attempt(
     (deployment, settings): (usize, &DeploymentSettings),
 ) -> Attempt {
     let prompt = sample.prompt_tokens.min(PROMPT.max(workload.inputs.get()));
-    let token_limit = match settings.rules() {
-        Some(Rules::Standard(rules)) => rules.tpm,
-        Some(Rules::Provisioned(rules)) => rules.drain_per_minute,
-        None => u64::MAX,
-    };
+    let token_limit = settings.rules().map_or(u64::MAX, |rules| rules.token_limit());
     let largest_cap =
         ((token_limit as f64 * LARGEST_CAP_SHARE) as u64 / sample.choices).max(SMALLEST_CAP);
     Attempt {

@@ -48,22 +48,14 @@ impl RequestTemplate {
         (first..first + self.inputs).map(|line| file.nth(line))
     }
 
-    /// The prompt as a Standard limiter estimates it.
-    pub fn estimate(&self, request: u64, attempt: &Attempt) -> u64 {
-        match &self.prompts {
-            Prompts::Synthetic { .. } => attempt.prompt_estimate,
-            Prompts::File(file) => self.lines(file, request).map(|line| line.estimate).sum(),
-        }
-    }
-
     /// The attempt within what its API takes, and with the size of the prompt that is really sent.
     pub fn as_sent(&self, request: u64, attempt: &Attempt) -> Attempt {
         let mut sent = *attempt;
         if self.api == Api::Responses {
             (sent.cap, sent.choices) = (sent.cap.map(|cap| cap.max(responses::SMALLEST_CAP)), 1);
         }
-        if let Prompts::File(_) = self.prompts {
-            let estimate = self.estimate(request, attempt);
+        if let Prompts::File(file) = &self.prompts {
+            let estimate = self.lines(file, request).map(|line| line.estimate).sum();
             (sent.prompt_tokens, sent.prompt_estimate, sent.cached_tokens) =
                 (estimate, estimate, 0);
         }

@@ -87,7 +87,7 @@ pub fn observation(
             Time::from_secs_f64(record.sent_s),
         )
     };
-    if end.outcome.was_admitted() || end.is_estimated {
+    if end.was_billed() {
         end.usage = attempt.usage_after(attempt.output_tokens);
     }
     Some(Observation { attempt, end, done: Time::from_secs_f64(record.done_s) })
