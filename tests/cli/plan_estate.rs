@@ -224,11 +224,16 @@ fn neighbours_in_a_quota_count_at_what_they_need_and_grow_together() {
         let short = &plan(&yaml("130K"), flags)["quota_shortfalls"];
         assert_eq!(short, &json!([{ "quota": "region", "has": 130_000, "needs": 145_000 }]));
     }
-    let fitted = plan(&yaml("150K"), "--size-only --all");
+    // Another model, in no quota, grows too.
+    let other = "b: *small, c: { model: gpt-4.1, standard: { tpm: 1K } }";
+    let beside = yaml("150K")
+        .replace("b: *small", other)
+        .replace("{ x:", &format!("{{ z: {{ deployment: c, {load} }}, x:"));
+    let fitted = plan(&beside, "--size-only --all");
     let sizes = Vec::from_iter(
         fitted["changes"].as_array().unwrap().iter().map(|it| it["capacity"].as_u64()),
     );
-    assert_eq!(sizes, [6, 72, 72].map(Some));
+    assert_eq!(sizes[..3], [6, 72, 72].map(Some));
 }
 
 #[test]

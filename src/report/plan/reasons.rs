@@ -13,8 +13,8 @@ use crate::study::plan::{
 pub const fn offer_label(kind: OfferKind) -> &'static str {
     match kind {
         OfferKind::Standard => "Standard",
-        OfferKind::ReservedPtu => "PTU, reserved for a month",
-        OfferKind::YearlyPtu => "PTU, reserved for a year",
+        OfferKind::ReservedPtu => "PTU, reserved monthly",
+        OfferKind::YearlyPtu => "PTU, reserved yearly",
         OfferKind::HourlyPtu => "PTU, hourly",
         OfferKind::PtuWithSpillover => "PTU with spillover",
     }

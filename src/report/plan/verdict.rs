@@ -226,7 +226,7 @@ fn action(plan: &Plan, setup: &Setup, advice: PlanAdvice) -> Action {
                     quoted(&it.to)
                 )))
             ),
-            "No new quota is needed.".to_owned(),
+            "They draw on one quota, and the giver keeps what its own load needs.".to_owned(),
         ),
         PlanAdvice::AskFor { size } => (format!("Ask for {size}."), billing(size)),
         PlanAdvice::Raise { size, changes } => {

@@ -124,8 +124,8 @@ impl Quotas {
         fitted.filter(|it| self.shortfalls(it).is_empty()).unwrap_or(planned)
     }
 
-    /// Transfers that cover the growth from `present` to `planned`; none if they cannot.
-    /// They are taken from the givers in `planned`.
+    /// Transfers towards the growth from `present` to `planned`. They are taken from the givers in
+    /// `planned`.
     pub fn moves(
         &self,
         present: &[DeploymentSettings],
@@ -142,6 +142,11 @@ impl Quotas {
         let mut moves = Vec::new();
         for to in 0..present.len() {
             let mut wanted = tpm(planned, to).saturating_sub(tpm(present, to));
+            let could_give = spare.iter().filter(|(from, _)| self.can_move(present, *from, to));
+            // Where no quota is known, nothing shows that a part of what is wanted must be moved.
+            if self.quotas.is_empty() && could_give.map(|(_, left)| left).sum::<u64>() < wanted {
+                continue;
+            }
             let mut take = |from: &mut u64| {
                 let taken = wanted.min(*from);
                 (wanted, *from) = (wanted - taken, *from - taken);
@@ -155,9 +160,6 @@ impl Quotas {
             {
                 let (tpm, name) = (take(left), |index: usize| present[index].name.clone());
                 moves.extend((tpm > 0).then(|| Move { from: name(*from), to: name(to), tpm }));
-            }
-            if wanted > 0 {
-                return Vec::new();
             }
         }
         for ((giver, left), (_, before)) in spare.into_iter().zip(at_first) {
