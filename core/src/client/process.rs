@@ -15,6 +15,9 @@ const SLOWEST_FADE: f64 = 0.998;
 /// The next slow reply may be this much slower than what is left of the last.
 const SLOWEST_MARGIN: f64 = 1.25;
 
+/// The wait for a first token is about as long as writing this many takes.
+const OPENING_TOKENS: f64 = 50.0;
+
 /// Processes that send to the same deployments, and count as one consumer of them.
 #[derive(Clone, Debug)]
 pub struct ClientGroup {
@@ -30,16 +33,18 @@ pub(super) struct Process {
     replies: u32,
     mean_reply_seconds: f64,
     mean_deviation: f64,
+    mean_output: f64,
     slowest_reply: Time,
 }
 
 impl Process {
-    pub fn on_served(&mut self, took: Time) {
+    pub fn on_served(&mut self, took: Time, output_tokens: u64) {
         self.replies = self.replies.saturating_add(1);
         self.slowest_reply = took.max(self.slowest_reply.scaled(SLOWEST_FADE));
         let weight = SMOOTHING.max(1.0 / f64::from(self.replies));
         let error = took.as_secs_f64() - self.mean_reply_seconds;
         self.mean_reply_seconds += weight * error;
+        self.mean_output += weight * (output_tokens as f64 - self.mean_output);
         if self.replies > 1 {
             self.mean_deviation += weight * (error.abs() - self.mean_deviation);
         }
@@ -50,15 +55,22 @@ impl Process {
         Time::from_secs_f64(self.mean_reply_seconds + self.mean_deviation)
     }
 
+    /// How much of the usual reply time a request can take, if its cap is under the usual reply.
+    fn share_of_reply(&self, request: &RequestInfo) -> f64 {
+        let cap = if request.estimate.cap > 0.0 { request.estimate.cap } else { f64::INFINITY };
+        ((cap + OPENING_TOKENS) / (self.mean_output + OPENING_TOKENS)).min(1.0)
+    }
+
     /// The last start from which most replies would still be on time.
     pub fn latest_start(&self, request: &RequestInfo) -> Time {
-        request.deadline - self.reply_time()
+        request.deadline - self.reply_time().scaled(self.share_of_reply(request))
     }
 
     /// The last from which even a slow one would, but at least half way through its wait.
     pub fn safe_start(&self, request: &RequestInfo) -> Time {
         let half_way = request.arrival + (self.latest_start(request) - request.arrival).scaled(0.5);
-        half_way.max(request.deadline - self.slowest_reply.scaled(SLOWEST_MARGIN))
+        let slow_reply = self.slowest_reply.scaled(SLOWEST_MARGIN * self.share_of_reply(request));
+        half_way.max(request.deadline - slow_reply)
     }
 }
 
@@ -86,6 +98,7 @@ pub(super) fn build(
                 replies: 0,
                 mean_reply_seconds: 0.0,
                 mean_deviation: 0.0,
+                mean_output: 0.0,
                 slowest_reply: Time::ZERO,
             }
         };

@@ -77,6 +77,7 @@ pub static PRESETS: &[Preset] = &[
                 hint: HintUse::ObeyPositive,
                 hint_spread: Time::from_millis(100),
                 stop_at_deadline: true,
+                obeys_should_retry: true,
                 ..PLAIN
             },
         )

@@ -6,7 +6,7 @@ use throttlelab_core::client::{
 use throttlelab_core::policy::Policy;
 use throttlelab_core::routing::Member;
 use throttlelab_core::units::Time;
-use throttlelab_core::wire::{Allowance, Cause, Outcome, RateHeaders};
+use throttlelab_core::wire::{Allowance, Cause, Outcome, RateHeaders, Usage};
 
 use crate::{ms, read, s};
 
@@ -307,4 +307,42 @@ fn priorities_past_the_bound_count_as_the_nearest() {
         client.sent().is_empty()
     });
     assert_eq!(holds_the_worse, [true, false]);
+}
+
+#[test]
+fn one_refusal_without_headers_slows_the_client_for_a_moment_only() {
+    let mut client = Harness::new(json!({ "preset": "adaptive" }));
+    let served = client.send(s(0), 200);
+    client.end(ms(500), served, Outcome::Served, RateHeaders::default());
+    assert_eq!(client.ending(served).0, EndReason::Succeeded);
+    let refused = client.send(s(1), 200);
+    client.end(s(1), refused, Outcome::Throttled(Cause::Utilization), hint(s(1)));
+    client.run_until(s(3));
+    assert_eq!(client.sent(), [refused]);
+    // By the guess of 200 tokens a minute, the last of these would wait for ten minutes.
+    let more = [(); 10].map(|()| client.arrive(s(3), 200));
+    client.run_until(s(4));
+    assert_eq!(client.sent(), more);
+}
+
+#[test]
+fn a_low_cap_lets_a_request_wait_where_the_usual_reply_would_be_late() {
+    let mut client = Harness::new(json!({ "queue": { "rpm": 2, "shed_late": true } }));
+    let long = client.send(s(0), 1);
+    let usage = Usage { output_tokens: 950, ..Usage::default() };
+    let headers = &RateHeaders::default();
+    client.0.on_end(s(20), long, &Response { outcome: Outcome::Served, headers, usage });
+    client.steps();
+    // There is room at 30 s. A reply of 950 tokens takes 20 s, and one of 50 a tenth of that.
+    let [short, uncapped] = [Some(50), None].map(|cap| {
+        let estimate = ChargeEstimate::new(1, cap, 1);
+        client.0.arrive(
+            s(25),
+            RequestInfo { arrival: s(25), deadline: s(35), estimate, ..Default::default() },
+        )
+    });
+    client.run_until(s(25));
+    assert_eq!(client.ending(uncapped).0, EndReason::WaitedTooLong);
+    client.run_until(s(30));
+    assert_eq!(client.sent(), [short]);
 }

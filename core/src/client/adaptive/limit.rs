@@ -12,15 +12,17 @@ const GROWTH_PER_SECOND: f64 = 0.02;
 const GROWTH_STEP_SECONDS: f64 = 10.0;
 /// A longer gap between events is idleness, which says nothing of the limit.
 const LONGEST_GROWTH_SECONDS: f64 = 5.0;
-/// Two whole periods without a refusal show that the limit no longer binds.
-const GUESS_LIFETIME: Time = Time::from_secs(120);
+/// One refusal may be a moment of other traffic, so the guess that it leads to is soon dropped.
+const SHORTEST_GUESS: Time = Time::SECOND;
+/// Each further refusal lengthens a guess's life by half the time since the last, up to this.
+const LONGEST_EXTENSION: Time = Time::from_secs(3);
+/// Two whole periods without a refusal or a header, after which what they showed says nothing.
+const MEMORY: Time = Time::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Basis {
     Nothing,
-    Guess {
-        last_refusal: Time,
-    },
+    Guess,
     /// The largest remainder seen.
     Remainders {
         seen_at: Time,
@@ -35,13 +37,15 @@ pub struct LimitEstimate {
     /// For one period; infinite while nothing is known.
     pub amount: f64,
     basis: Basis,
+    /// The last refusal that was guessed from, and how long a guess outlives it.
+    refused: Option<(Time, Time)>,
 }
 
 impl LimitEstimate {
-    pub const UNKNOWN: Self = Self { amount: f64::INFINITY, basis: Basis::Nothing };
+    pub const UNKNOWN: Self = Self { amount: f64::INFINITY, basis: Basis::Nothing, refused: None };
 
     pub fn stated(now: Time, amount: u64) -> Self {
-        Self { amount: amount as f64, basis: Basis::Header { stated_at: now } }
+        Self { amount: amount as f64, basis: Basis::Header { stated_at: now }, refused: None }
     }
 
     pub fn is_known(&self) -> bool {
@@ -49,7 +53,7 @@ impl LimitEstimate {
     }
 
     pub fn is_guess(&self) -> bool {
-        matches!(self.basis, Basis::Guess { .. })
+        self.basis == Basis::Guess
     }
 
     /// Whether a header has put it below `charge`.
@@ -66,20 +70,20 @@ impl LimitEstimate {
     /// A remainder shows that the limit is at least `amount`.
     pub fn see_remainder(&mut self, now: Time, amount: f64) {
         let amount = match self.basis {
-            Basis::Nothing | Basis::Guess { .. } => amount,
+            Basis::Nothing | Basis::Guess => amount,
             Basis::Remainders { .. } => self.amount.max(amount),
             Basis::Header { .. } => return,
         };
-        *self = Self { amount, basis: Basis::Remainders { seen_at: now } };
+        *self = Self { amount, basis: Basis::Remainders { seen_at: now }, refused: None };
     }
 
     /// Whether the headers that it rests on have stopped, so that a change would go unseen.
     pub fn is_stale(&self, now: Time) -> bool {
         match self.basis {
             Basis::Remainders { seen_at: at } | Basis::Header { stated_at: at } => {
-                now > at + GUESS_LIFETIME
+                now > at + MEMORY
             }
-            Basis::Nothing | Basis::Guess { .. } => false,
+            Basis::Nothing | Basis::Guess => false,
         }
     }
 
@@ -88,22 +92,36 @@ impl LimitEstimate {
         let amount = match self.basis {
             Basis::Nothing => admitted,
             // A full bucket admits at most two periods' refill in one period.
-            Basis::Guess { .. } => (self.amount * GUESS_CUT).max(admitted / 2.0),
+            Basis::Guess => (self.amount * GUESS_CUT).max(admitted / 2.0),
             Basis::Remainders { .. } | Basis::Header { .. } => return None,
         };
+        let lifetime = self
+            .refused
+            .filter(|&(at, _)| now < at + MEMORY)
+            .map_or(SHORTEST_GUESS, |(at, lifetime)| {
+                (lifetime + (now - at).scaled(0.5).min(LONGEST_EXTENSION)).min(MEMORY)
+            });
+        let refused = Some((now, lifetime));
         // With nothing admitted there is nothing to guess from.
-        let basis = Basis::Guess { last_refusal: now };
-        Some(if admitted < 1.0 { Self::UNKNOWN } else { Self { amount, basis } })
+        Some(if admitted < 1.0 {
+            Self { refused, ..Self::UNKNOWN }
+        } else {
+            Self { amount, basis: Basis::Guess, refused }
+        })
+    }
+
+    /// When a guess is dropped, unless there is another refusal.
+    pub fn expiry(&self) -> Time {
+        self.refused.filter(|_| self.is_guess()).map_or(Time::NEVER, |(at, lifetime)| at + lifetime)
     }
 
     /// Lets `seconds` pass over a guess, and returns the factor by which it grew.
     pub fn grow_guess(&mut self, now: Time, seconds: f64, used: f64) -> f64 {
-        let Basis::Guess { last_refusal } = self.basis else { return 1.0 };
-        let age = now - last_refusal;
-        if age > GUESS_LIFETIME {
-            *self = Self::UNKNOWN;
+        let Some((last_refusal, _)) = self.refused else { return 1.0 };
+        if now >= self.expiry() {
+            *self = Self { refused: self.refused, ..Self::UNKNOWN };
         } else if used > BINDING_SHARE * self.amount {
-            let urgency = 1.0 + age.as_secs_f64() / GROWTH_STEP_SECONDS;
+            let urgency = 1.0 + (now - last_refusal).as_secs_f64() / GROWTH_STEP_SECONDS;
             let growth = 1.0 + GROWTH_PER_SECOND * seconds.min(LONGEST_GROWTH_SECONDS) * urgency;
             self.amount *= growth;
             return growth;

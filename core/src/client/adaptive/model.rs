@@ -106,6 +106,10 @@ impl LimiterModel {
 
     fn advance(&mut self, now: Time) {
         for tracker in [&mut self.tokens, &mut self.requests, &mut self.short_window] {
+            // What a guess held back must not all go at once.
+            if now >= tracker.limit.expiry() {
+                self.slow_start.restart_at(now.max(self.paused_until));
+            }
             tracker.advance(now);
         }
     }

@@ -161,7 +161,7 @@ impl Tracker {
             Refill::Fixed { ends, .. } => ends,
             Refill::Bucket => self.now + Time::from_secs_f64(shortfall / self.per_second()),
         };
-        fits_at.max(self.now) + MARGIN
+        fits_at.min(self.limit.expiry()).max(self.now) + MARGIN
     }
 
     /// Whether enough would be left, after this request, for the load that competes with it.

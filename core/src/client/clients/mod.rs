@@ -222,7 +222,7 @@ impl Clients {
         let resends = route.map_or(0, |route| route.resends.map_or(u64::MAX, |most| most.get()));
         match FailureKind::of(outcome) {
             None => {
-                process.on_served(now - request.since);
+                process.on_served(now - request.since, response.usage.output_tokens);
                 if let Some(ranking) = &mut queue.ranking {
                     ranking.on_served(&request.info, response.usage);
                 }
@@ -358,6 +358,7 @@ impl Clients {
         {
             return self.act(now, slot, admission);
         }
+
         let position = self.position(slot);
         self.queues[index].waiting.insert(position, slot);
         self.queued += 1;
