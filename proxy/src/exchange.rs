@@ -48,15 +48,7 @@ impl Exchange {
         // Replies are read for refusals and usage, so they must not be compressed.
         self.head.headers.remove(ACCEPT_ENCODING);
         self.head.headers.remove(CONTENT_LENGTH);
-        let (mut pool, mut others) = self.pools();
-        let answer = loop {
-            match (self.ask(&pool).await, others.pop()) {
-                (Answer::Whole(response), Some(next)) if may_be_elsewhere(response.status()) => {
-                    pool = next
-                }
-                (answer, _) => break answer,
-            }
-        };
+        let answer = self.ask_each(self.pools()).await;
         let attempts = self.request.attempts;
         let mut response = match answer {
             Answer::Whole(response) => response,
@@ -70,7 +62,32 @@ impl Exchange {
         response
     }
 
-    /// The pool to ask, and from last to first those to ask if it does not have what the call names.
+    /// Goes on while a resource may lack what the call names. One that was throttled did not say
+    /// whether it has it, so its refusal stands before another's "not found".
+    async fn ask_each(&mut self, (first, others): (Arc<Pool>, Vec<Arc<Pool>>)) -> Answer {
+        let (mut answer, mut refused) = (self.ask(&first).await, None);
+        for next in others {
+            match answer {
+                Answer::Whole(ref response) if may_be_elsewhere(response.status()) => {}
+                Answer::Whole(response) if response.status() == 429 => {
+                    refused = Some((response, self.request.ending))
+                }
+                _ => return answer,
+            }
+            answer = self.ask(&next).await;
+        }
+        match (answer, refused) {
+            (Answer::Whole(response), Some((refusal, ending)))
+                if may_be_elsewhere(response.status()) =>
+            {
+                self.request.ending = ending;
+                Answer::Whole(refusal)
+            }
+            (answer, _) => answer,
+        }
+    }
+
+    /// The pool to ask, and those to ask if it does not have what the call names.
     fn pools(&self) -> (Arc<Pool>, Vec<Arc<Pool>>) {
         let Request { proxy, destination, .. } = &self.request;
         let stored = (!destination.by_resource.is_empty())
@@ -82,10 +99,17 @@ impl Exchange {
             |pool: &&Arc<Pool>| proxy.directory.place_of(&pool.members[0].resource) == home;
         match destination.by_resource.iter().find(has_it) {
             Some(pool) => (pool.clone(), Vec::new()),
-            None => (
-                destination.by_resource[0].clone(),
-                destination.by_resource[1..].iter().rev().cloned().collect(),
-            ),
+            None => {
+                // Those with room go first, so that the deadline is not spent in the wrong queue.
+                let mut pools = destination.by_resource.clone();
+                pools.sort_by_cached_key(|pool| {
+                    let info = self.as_client_sees_it(pool);
+                    pool.shaper.with(|clients, now| {
+                        clients.room_at(now, &info).unwrap_or(Time::NEVER) - now
+                    })
+                });
+                (pools.remove(0), pools)
+            }
         }
     }
 

@@ -96,6 +96,11 @@ fn command(setup: &Setup, strategy: &str) -> Option<String> {
         };
         first <= LONGEST_DEADLINE && setup.workloads.iter().all(is_alike)
     });
+    let changes =
+        Vec::from_iter(typed.iter().enumerate().filter_map(|(at, it)| match it.as_str() {
+            "--set" => typed.get(at + 1).map(String::as_str),
+            other => other.strip_prefix("--set="),
+        }));
     let flags_say_all = deadline.is_some() && setup.deployments.len() == 1 && !has_endpoint;
     match preset {
         Some("none") => None,
@@ -104,8 +109,9 @@ fn command(setup: &Setup, strategy: &str) -> Option<String> {
             Some(format!("throttlelab proxy{SOME_UPSTREAM} --strategy {}{deadline}", word(preset)))
         }
         _ => Some(format!(
-            "throttlelab proxy {}{} --strategy {}",
+            "throttlelab proxy {}{}{} --strategy {}",
             word(file.map_or("scenario.yaml", String::as_str)),
+            String::from_iter(changes.iter().map(|it| format!(" --set {}", word(it)))),
             only_if(!has_endpoint, SOME_UPSTREAM),
             word(strategy)
         )),

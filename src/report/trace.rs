@@ -66,7 +66,10 @@ fn contents(reading: &TraceReading) -> String {
         "It has {}{} over {}, with {} prompt tokens{} and {} output tokens. Left out: {}.",
         counted(reading.requests, "request"),
         aside(reading.added_for_sampling, "added for sampling")
-            + &aside(reading.unanswered, "not served, and given replies like those that were"),
+            + &aside(
+                reading.unanswered,
+                "had no reply at first, and are given one like the others'"
+            ),
         duration(reading.span),
         grouped(reading.prompt_tokens),
         aside(reading.cached_tokens, "cached"),

@@ -88,7 +88,7 @@ impl Calls {
                 row.count(Field::Estimate, MOST_TOKENS, values)?.unwrap_or(0),
             );
         }
-        Ok(tokens > 0)
+        Ok(tokens > 0 && left_out != Some(LeftOut::Retry))
     }
 
     /// A span with the same tokens as its parent is the same call, seen by a second library.

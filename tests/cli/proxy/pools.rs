@@ -88,3 +88,15 @@ fn state_that_it_did_not_see_made_is_looked_for_on_each_resource() {
     assert_eq!(proxy.ask("DELETE /openai/v1/responses/resp_old", "", "").status, 200);
     assert_eq!((&proxy.stats()["requests"], east.received().len()), (&json!(3), 4));
 }
+
+#[test]
+fn a_throttled_resource_does_not_hide_the_one_that_has_the_state() {
+    let follow_old = |west: fn() -> Act| {
+        let east = Scripted::start(|_| super::refusal("retry-after: 100\r\n"));
+        let west = Scripted::start(move |_| west());
+        let proxy = two_regions(&east, &west, TURNS);
+        follow(&proxy, json!({ "previous_response_id": "resp_old" })).status
+    };
+    assert_eq!(follow_old(|| response("resp_new")), 200);
+    assert_eq!(follow_old(|| reply(404, "", "not found")), 429);
+}

@@ -109,3 +109,19 @@ fn probe_tells_the_limiter_from_a_recording_alone() {
         assert_eq!(told, [&json!("gpt-4.1"), &json!(limiter), &json!(charges_cap)], "{found}");
     }
 }
+
+#[test]
+fn a_late_retry_does_not_stretch_the_time_over_which_demand_came() {
+    let row = |second: u32, is_retry: bool| {
+        let timestamp = format!("2026-10-20T09:00:{second:02}Z");
+        json!({ "timestamp": timestamp, "deployment": "chat", "ending": "served", "is_retry": is_retry,
+            "prompt_estimate": 100, "prompt_tokens": 100, "output_tokens": 10 }).to_string() + "\n"
+    };
+    let span = |rows: String| {
+        let lab = Lab::new();
+        lab.write("day.jsonl", rows);
+        reading(&lab)["span"].clone()
+    };
+    let demand = String::from_iter((0..10).map(|second| row(second, false)));
+    assert_eq!(span(demand.clone() + &row(59, true)), span(demand));
+}

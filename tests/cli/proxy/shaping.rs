@@ -159,3 +159,23 @@ fn sigterm_lets_replies_finish_and_then_turns_the_queue_away() {
         [&json!(3), &json!(2), &json!(1)]
     );
 }
+
+#[test]
+fn the_advised_command_keeps_the_settings_that_were_changed() {
+    let lab = Lab::with(
+        "deployments: { main: { standard: { tpm: 1M, rpm: 60, limiter: documented } } }\n\
+         workloads: { load: { stages: [burst: { requests: 40 }] } }\n\
+         strategies: { now: none, paced: { queue: { rpm: 5000 } } }",
+    );
+    let summary =
+        lab.run("run scenario.yaml --json --set strategies.paced.queue.rpm=50").exits(0).json();
+    let command = summary["verdict"]["advice"][0]["command"].as_str().unwrap().replace('\'', "");
+    assert!(command.contains("scenario.yaml --set strategies.paced.queue.rpm=50 "), "{command}");
+}
+
+#[test]
+fn an_upstream_that_forbids_retries_is_obeyed() {
+    let upstream = Scripted::start(|_| super::reply(500, "x-should-retry: false\r\n", "{}"));
+    assert_eq!(Proxy::before(&upstream.url, "").chat("", 10).status, 500);
+    assert_eq!(upstream.received().len(), 1);
+}
