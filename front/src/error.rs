@@ -27,11 +27,21 @@ pub struct ApiError {
     pub kind: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub param: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub innererror: Option<Box<serde_json::Value>>,
 }
 
 impl ApiError {
     pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { status, headers: &[], code, message: message.into(), kind: None, param: None }
+        Self {
+            status,
+            headers: &[],
+            code,
+            message: message.into(),
+            kind: None,
+            param: None,
+            innererror: None,
+        }
     }
 
     /// A 400 that blames one field of the request.
@@ -69,6 +79,18 @@ impl ApiError {
             "DeploymentNotFound",
             "The API deployment for this resource does not exist. If you created the deployment within the last 5 minutes, please wait a moment and try again.",
         )
+    }
+
+    pub fn operation_not_supported(api: Api, model: &str) -> Self {
+        let operation = match api {
+            Api::Chat => "chatCompletion",
+            Api::Completions => "completion",
+            other => other.operation(),
+        };
+        let message = format!(
+            "The {operation} operation does not work with the specified model, {model}. Please choose different model and try again."
+        );
+        Self::new(400, "OperationNotSupported", message)
     }
 
     pub fn max_tokens_unsupported() -> Self {

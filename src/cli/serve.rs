@@ -1,6 +1,8 @@
 //! `throttlelab serve`, so that a program in any language can be throttled without Azure.
 
+use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::ArgGroup;
 use throttlelab_core::units::Factor;
@@ -12,10 +14,11 @@ use super::interrupt::OnInterrupt;
 use super::listen::{ListenArgs, key_in};
 use super::{console, interrupt};
 use crate::report;
-use crate::report::{setup, watch};
+use crate::report::{Report, setup, watch};
 use crate::run::DeploymentInfo;
 use crate::run::warnings::about_deployments;
 use crate::scenario::Source;
+use crate::study::audit::AttemptLog;
 
 pub const SPEED_HELP: &str =
     "Run windows, hints, latency and faults N times faster. Clients' own timers do not scale";
@@ -54,6 +57,15 @@ pub struct Args {
     /// Accept only the key in this environment variable [default: any key]
     #[arg(long, value_name = "NAME")]
     api_key_env: Option<String>,
+    /// Call this many of the tools on offer before each answer [default: none, unless the call requires one]
+    #[arg(long, value_name = "N")]
+    tool_calls: Option<u64>,
+    /// Keep the latest N calls, with their prompts, for /requests, and judge retries at /audit
+    #[arg(long, value_name = "N")]
+    log_requests: Option<usize>,
+    /// Stop when standard input closes, so that the server ends with whatever started it
+    #[arg(long)]
+    until_stdin_closes: bool,
     #[command(flatten)]
     listen: ListenArgs,
     /// Print the closing summary as JSON
@@ -97,6 +109,13 @@ pub fn run(args: &Args) -> Result<Success> {
     if let Some(key) = args.listen.control_key()? {
         server = server.control_key(key);
     }
+    if let Some(calls) = args.tool_calls {
+        server = server.tool_calls(calls);
+    }
+    if let Some(most) = args.log_requests {
+        server =
+            server.log_requests(most).observer(Arc::new(AttemptLog::watching(Report::summary)));
+    }
     let server = server.start()?;
     args.listen.announce(&server, args.api_key_env.is_some())?;
     for deployment in scenario.deployments.iter().map(DeploymentInfo::from) {
@@ -108,7 +127,9 @@ pub fn run(args: &Args) -> Result<Success> {
     console::note(&format!("Watch its limiters at {}/ in a browser.", server.url()));
     console::note(&format!("Set AZURE_OPENAI_ENDPOINT={}. Ctrl-C stops it.", server.url()));
 
-    runtime.block_on(stop_requested);
+    runtime.block_on(async {
+tokio::select! { () = stop_requested => {}, () = end_of_stdin(), if args.until_stdin_closes => {} }
+});
     let stats = server.stop();
     console::note("");
     match args.json {
@@ -116,6 +137,13 @@ pub fn run(args: &Args) -> Result<Success> {
         false => console::print_sections(&[report::serve::section(&stats)])?,
     }
     Ok(Success::Fine)
+}
+
+async fn end_of_stdin() {
+    let (ended, end) = tokio::sync::oneshot::channel();
+    // A thread of its own, since a runtime would wait for the read when it shuts down.
+    std::thread::spawn(move || ended.send(io::copy(&mut io::stdin(), &mut io::sink()).is_ok()));
+    _ = end.await;
 }
 
 impl From<StartError> for Failure {

@@ -226,6 +226,11 @@ figures! {
         nested_retries: u64 => Total,
         oversized_retries: u64 => Total,
         bad_request_retries: u64 => Total,
+        no_backoff: u64 => Total,
+        too_many_attempts: u64 => Total,
+        lost_requests: u64 => Total,
+        unrecovered: u64 => Total,
+        oversized_waits: u64 => Total,
         unjittered_retries: u64 => Total,
         abandoned: u64 => Total,
     }

@@ -18,7 +18,7 @@ impl From<&Check> for TestResult {
         Self {
             group: check.strategy.clone(),
             name: format!("{}{baseline}{variant}", check.expectation),
-            passed: check.passed,
+            passed: Some(check.passed),
             found: check.actual.map_or("no samples".into(), against),
         }
     }
@@ -27,16 +27,18 @@ impl From<&Check> for TestResult {
 /// A live run's `problem` fails too, so that JUnit never passes what the exit code does not.
 pub fn results(command: &str, problem: Option<&str>, checks: &[Check]) -> Vec<TestResult> {
     let (group, name) = (command.to_owned(), "the run is complete".to_owned());
-    let incomplete = problem.map(|it| TestResult { group, name, passed: false, found: it.into() });
+    let incomplete =
+        problem.map(|it| TestResult { group, name, passed: Some(false), found: it.into() });
     incomplete.into_iter().chain(checks.iter().map(TestResult::from)).collect()
 }
 
 /// The failures first.
 pub fn section(group_heading: &str, mut results: Vec<TestResult>) -> Section {
     let mut table = Table::of_text(["Result", group_heading, "Target", "Found"]);
-    results.sort_by_key(|result| result.passed);
+    results.sort_by_key(|result| (result.passed != Some(false), result.passed));
     for TestResult { group, name, passed, found } in results {
-        table.row([if passed { "✓ pass" } else { "✗ FAIL" }.to_owned(), group, name, found]);
+        let mark = passed.map_or("– not tested", |passed| if passed { "✓ pass" } else { "✗ FAIL" });
+        table.row([mark.to_owned(), group, name, found]);
     }
     Section::new("Targets").table(table)
 }

@@ -255,7 +255,8 @@ pub struct TestResult {
     /// The test suite, such as a strategy's name.
     pub group: String,
     pub name: String,
-    pub passed: bool,
+    /// `None` if it was not tested.
+    pub passed: Option<bool>,
     /// What was measured, or what is wrong and how to mend it.
     pub found: String,
 }

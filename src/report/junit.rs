@@ -10,7 +10,10 @@ pub fn render(title: &str, cases: &[TestResult]) -> String {
     let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
     for case in cases {
         let mut status = TestCaseStatus::success();
-        if !case.passed {
+        if case.passed.is_none() {
+            status = TestCaseStatus::skipped();
+            status.set_message(printable(&case.found));
+        } else if case.passed == Some(false) {
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             status.set_message(printable(&case.found));
             status.set_description(printable(&format!("{}: {}", case.name, case.found)));

@@ -3,7 +3,7 @@
 //! Each kind of result implements [`Report`], which words it once as a [`Document`]. The formats,
 //! one module each and the terminal among them, only lay that out.
 
-mod audit;
+pub mod audit;
 
 mod chart;
 mod checks;
@@ -31,7 +31,6 @@ pub mod trace;
 mod warnings;
 pub mod watch;
 
-pub use audit::problems_in_words;
 pub use document::{Document, Section};
 use document::{TestResult, Verdict};
 use serde::Serialize;

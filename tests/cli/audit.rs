@@ -15,7 +15,8 @@ async fn program() {
     let Ok(habit) = std::env::var("HABIT") else { return };
     assert!(std::env::var("OPENAI_API_KEY").is_err());
     assert_eq!(std::env::var("OTHER_NAME"), std::env::var("AZURE_OPENAI_ENDPOINT"));
-    let url = std::env::var("OTHER_NAME").unwrap() + "/openai/v1/responses";
+    let path = if habit == "lost" { "/v1/assistants?key=hunter2" } else { "/openai/v1/responses" };
+    let url = std::env::var("OTHER_NAME").unwrap() + path;
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let cap = if habit == "oversized" { 16_000 } else { 16 };
     for _ in 0..if habit == "silent" { 0 } else { 4 } {
@@ -38,8 +39,12 @@ async fn program() {
 }
 
 fn audit(lab: &Lab, options: &str, habit: &str) -> Finished {
+    audit_with(lab, &format!("scenario.yaml {options}"), habit)
+}
+
+fn audit_with(lab: &Lab, options: &str, habit: &str) -> Finished {
     let mut command = lab.command(&format!(
-        "audit scenario.yaml --json --out out --force --env OTHER_NAME={{url}} --env HABIT={habit} --env PASSWORD=hunter2 {options} --"
+"audit --json --out out --force --env OTHER_NAME={{url}} --env HABIT={habit} --env PASSWORD=hunter2 {options} --"
     ));
     command.arg(std::env::current_exe().unwrap()).args(["--ignored", "--exact", "audit::program"]);
     Finished::of(command.env("OPENAI_API_KEY", "hunter2"))
@@ -85,6 +90,8 @@ fn a_run_that_proves_nothing_exits_3() {
     for (options, habit, message) in [
         ("--refuse 1", "silent", "sent nothing"),
         ("", "patient", "never refused"),
+        ("--full", "lost", "called “POST /v1/assistants”, which"),
+        ("--full", "silent", "sent nothing"),
         ("--refuse 1 --hint none", "crashes", "exit code 101"),
         ("--refuse 1 --hint 1h --timeout 1s", "wrong_unit", "was stopped"),
     ] {
@@ -109,6 +116,7 @@ fn bad_input_is_refused_before_anything_runs() {
         ("", "-- no-such-program", "cannot run `no-such-program`"),
         ("", "--refuse some -- x", "or `all`"),
         ("", "--hint 300 -- x", "has no unit"),
+        ("", "--full --refuse 1 -- x", "cannot be used with"),
         ("", "--env NAME -- x", "NAME=VALUE"),
         ("expect: [on_time >= 99%]", "-- x", "an audit cannot judge"),
         ("audit: { expect: [early_retry == 0] }", "-- x", "did you mean `early_retries`"),
@@ -124,4 +132,38 @@ fn a_run_does_not_pass_over_an_audits_expectation() {
     let load = "workloads: { w: { stages: [burst: { requests: 1, within: 1s }], prompt_tokens: 1, output_tokens: 1 } }";
     let lab = Lab::with(&format!("{QUOTA}{load}\nexpect: [early_retries == 0]"));
     assert!(lab.run("run scenario.yaml").exits(2).stderr.contains("move it under `audit.expect`"));
+}
+
+#[test]
+fn a_check_that_could_not_fail_is_skipped_in_junit_and_is_no_check_in_the_summary() {
+    let lab = Lab::new();
+    let summary = audit_with(&lab, "--refuse 1 --hint 50ms", "patient").exits(0).json();
+    let has_nested = |list: &str| summary[list].to_string().contains("nested_retries == 0");
+    assert_eq!((has_nested("checks"), has_nested("not_tested")), (false, true));
+    let junit = lab.read("out/junit.xml");
+    let case = junit.split("<testcase").find(|it| it.contains("nested_retries")).unwrap();
+    assert!(case.contains("<skipped"), "{case}");
+    assert!(lab.read("out/report.html").contains("Passed in part"));
+}
+
+#[test]
+fn with_no_file_it_says_what_it_will_do_and_runs_every_condition() {
+    let lab = Lab::new();
+    let done = audit_with(&lab, "", "eager").exits(1);
+    assert!(done.stderr.starts_with("The program will run 9 times"), "{}", done.stderr);
+    let summary = done.json();
+    let failed = summary["findings"].as_array().unwrap().iter().filter(|it| it["fails"] == true);
+    let failed = Vec::from_iter(
+        failed.map(|it| format!("{} {}", it["figure"], it["condition"]).replace('"', "")),
+    );
+    assert_eq!(
+        failed,
+        [
+            "early_retries long_hint",
+            "no_backoff no_hint",
+            "oversized_retries oversized",
+            "bad_request_retries bad_request"
+        ]
+    );
+    assert_eq!(lab.run("report out --json").json(), summary);
 }

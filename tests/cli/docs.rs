@@ -129,9 +129,9 @@ fn every_command_in_the_readme_works() {
                 serves(&lab, &proxy.replace(SOME_RESOURCE, "http://127.0.0.1:1"))
             }
             Some(arguments) => assert!(!lab.run(&arguments).exits(0).stdout.is_empty(), "{line}"),
-            // These two would build the project again, so the CI scripts run them.
+            // These would build the project again, so the CI scripts run them.
             None if line == "cargo test" => assert!(read(".ci/run").lines().any(|it| it == line)),
-            None => assert_eq!(line, "cargo install --path ."),
+            None => assert!(["cargo install --path .", "pip install ."].contains(&line), "{line}"),
         }
     }
 }

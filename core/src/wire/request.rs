@@ -39,6 +39,9 @@ pub struct RequestBody<'a> {
     pub tool_choice: Option<&'a RawValue>,
     pub response_format: Option<&'a RawValue>,
     pub text: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub previous_response_id: Option<Cow<'a, str>>,
+    pub store: Option<bool>,
     pub encoding_format: Option<Encoding>,
     pub dimensions: Option<i64>,
 }

@@ -5,6 +5,7 @@ use axum::response::Html;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use bytes::Bytes;
+use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,8 +14,31 @@ use throttlelab_front::key::accepted_key;
 use throttlelab_front::{ApiError, Result, guard};
 
 use super::traffic::{BurstResult, BurstSize};
-use super::{Mock, Stats, metrics, traffic};
+use super::{Mock, Stats, Step, metrics, traffic};
 use crate::service::Fault;
+
+const MODEL_LISTS: [&str; 2] = ["/openai/models", "/openai/v1/models"];
+
+/// Anything else is taken for a call to a model, so that an observer hears of a wrong URL too.
+pub fn has_route(head: &Parts) -> bool {
+    let path = head.uri.path();
+    let is_own = matches!(
+        path.split('/').nth(1),
+        Some(
+            "" | "burst"
+                | "stats"
+                | "metrics"
+                | "reset"
+                | "faults"
+                | "script"
+                | "requests"
+                | "audit"
+                | "health"
+                | "favicon.ico"
+        )
+    );
+    (is_own && !path.starts_with("//")) || MODEL_LISTS.contains(&path)
+}
 
 pub fn routes(mock: Mock, page: Option<String>, guard: Guard, api_key: Option<String>) -> Router {
     let models = get(models).with_state((mock.clone(), api_key));
@@ -26,12 +50,21 @@ pub fn routes(mock: Mock, page: Option<String>, guard: Guard, api_key: Option<St
         .route("/metrics", get(async |State(mock): State<Mock>| metrics::page(&mock.stats())))
         .route("/reset", post(reset))
         .route("/faults", post(start_fault).delete(end_faults))
+        .route(
+            "/script",
+            post(add_to_script).delete(async |State(mock): State<Mock>| mock.script().clear()),
+        )
+        .route(
+            "/requests",
+            get(async |State(mock): State<Mock>| mock.requests().map(Json).ok_or_else(not_logged)),
+        )
+        .route("/audit", get(audit))
         .with_state(mock)
         // Only the routes above are guarded.
         .route_layer(middleware::from_fn_with_state(guard, guard::check))
         .route("/health", get(async || Json(json!({ "status": "ok" }))))
-        .route("/openai/models", models.clone())
-        .route("/openai/v1/models", models)
+        .route(MODEL_LISTS[0], models.clone())
+        .route(MODEL_LISTS[1], models)
         .fallback(async || ApiError::not_found())
 }
 
@@ -93,4 +126,20 @@ async fn start_fault(
 async fn end_faults(State(mock): State<Mock>, Query(target): Query<Target>) -> Result<Json<Stats>> {
     mock.end_faults(target.index(&mock)?);
     Ok(Json(mock.stats()))
+}
+
+async fn add_to_script(State(mock): State<Mock>, body: Bytes) -> Result<()> {
+    let step: Step = serde_json::from_slice(&body).map_err(|error| {
+        let example = r#"{"refuse": 2, "hint": "300ms"} or {"text": "Hello"}"#;
+        ApiError::malformed("invalid_step", format!("{error}. A step looks like {example}."))
+    })?;
+    mock.script().add(step).map_err(|error| ApiError::new(409, "Conflict", error.to_string()))
+}
+
+async fn audit(State(mock): State<Mock>) -> Result<Json<Value>> {
+    mock.observer().and_then(|observer| observer.findings()).map(Json).ok_or_else(not_logged)
+}
+
+fn not_logged() -> ApiError {
+    ApiError::new(404, "404", "This server keeps no requests. Start it with --log-requests.")
 }

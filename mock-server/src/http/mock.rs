@@ -8,6 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::cache::{Prefixes, PromptCache};
 use super::stats::{Counters, DeploymentStats, Stats};
+use super::{Answer, Arrival, LoggedRequest, Observer, RequestLog, Script};
 use crate::service::{
     Attempt, Capacity, DeploymentSettings, Fault, Outcome, Reply, Service, SettingsError,
 };
@@ -29,6 +30,16 @@ struct Shared {
     speed: f64,
     state: Mutex<State>,
     in_flight: AtomicU64,
+    script: Script,
+    watch: Watch,
+}
+
+/// Who is told of each call.
+#[derive(Clone, Default)]
+pub(super) struct Watch {
+    pub observer: Option<Arc<dyn Observer>>,
+    /// How many calls the log holds, if there is one.
+    pub most_logged: Option<usize>,
 }
 
 /// All that a reset forgets.
@@ -40,6 +51,7 @@ struct State {
     by_deployment: Vec<Counters>,
     invalid: u64,
     disconnects: u64,
+    log: RequestLog,
 }
 
 impl State {
@@ -51,6 +63,7 @@ impl State {
             by_deployment: vec![Counters::default(); deployments],
             invalid: 0,
             disconnects: 0,
+            log: RequestLog::default(),
             began: Instant::now(),
         }
     }
@@ -75,11 +88,21 @@ impl Mock {
         deployments: Vec<DeploymentSettings>,
         seed: u64,
         speed: f64,
+        watch: Watch,
     ) -> Result<Self, SettingsError> {
         let mut untouched = Service::new(&deployments, seed)?;
         untouched.prepare_for_limiter_changes();
         let state = Mutex::new(State::new(untouched.clone(), deployments.len()));
-        Ok(Self(Arc::new(Shared { deployments, untouched, speed, state, in_flight: 0.into() })))
+        let (in_flight, script) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            deployments,
+            untouched,
+            speed,
+            state,
+            in_flight,
+            script,
+            watch,
+        })))
     }
 
     /// The clock is read under the lock, so the service never sees it move backwards.
@@ -101,9 +124,38 @@ impl Mock {
         self.0.speed
     }
 
-    /// Empties every limiter, counter and cache, and starts the clock and the timed faults again.
+    pub fn script(&self) -> &Script {
+        &self.0.script
+    }
+
+    /// `None` unless the server was told to [log them](super::Server::log_requests).
+    pub fn requests(&self) -> Option<RequestLog> {
+        self.0.watch.most_logged.map(|_| self.0.state.lock().log.clone())
+    }
+
+    pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
+        self.0.watch.observer.as_ref()
+    }
+
+    pub(super) fn is_watched(&self) -> bool {
+        self.observer().is_some() || self.0.watch.most_logged.is_some()
+    }
+
+    pub(super) fn tell_of(&self, arrival: &Arrival, answer: &Answer) {
+        if let Some(observer) = self.observer() {
+            observer.answered(arrival.id, answer);
+        }
+        if let Some(most) = self.0.watch.most_logged {
+            let request = LoggedRequest::new(arrival, answer);
+            self.0.state.lock().log.add(request, most);
+        }
+    }
+
+    /// Empties every limiter, counter, log and cache, and the script. Starts the clock and the timed faults again.
     pub fn reset(&self) {
         *self.0.state.lock() = State::new(self.0.untouched.clone(), self.deployments().len());
+        self.script().clear();
+        self.observer().inspect(|observer| observer.reset());
     }
 
     /// Sends an attempt without a socket. It is charged and counted like any other.

@@ -19,13 +19,25 @@ pub trait Observer: Send + Sync {
 
     /// Its client left before the end of the reply.
     fn disconnected(&self, _id: u64, _at: Time) {}
+
+    /// The server was reset.
+    fn reset(&self) {}
+
+    /// What `GET /audit` answers.
+    fn findings(&self) -> Option<serde_json::Value> {
+        None
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arrival {
+#[derive(Clone, Copy)]
+pub struct Arrival<'a> {
     pub id: u64,
     pub at: Time,
-    /// A hash of the body. The text itself is not kept.
+    pub head: &'a http::request::Parts,
+    pub body: &'a [u8],
+    /// As the call names it.
+    pub deployment: Option<&'a str>,
+    /// A hash of the body.
     pub fingerprint: u64,
     /// `None` for a URL that Azure does not have.
     pub api: Option<Api>,
@@ -41,6 +53,8 @@ pub struct Answer {
     /// The `code` of the error, if it is one.
     pub error_code: Option<&'static str>,
     pub served: bool,
+    /// A script failed it, and no limiter or fault.
+    pub is_scripted: bool,
     pub retry_after: Option<Time>,
     pub retry_after_ms: Option<Time>,
     /// When the last of the reply is due to be sent.

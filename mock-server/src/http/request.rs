@@ -8,9 +8,13 @@ use serde_json::value::RawValue;
 use throttlelab_front::{ApiError, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::cache;
 use super::cache::Prefixes;
-use super::output::{Output, Text, example_of};
+use super::output::{Output, Text};
+use super::response_id::{History, ResponseIds};
+use super::schema::example_of;
+use super::script::ScriptedReply;
+use super::tools::unwrapped;
+use super::{cache, tools};
 use crate::service::{Attempt, DeploymentSettings};
 use crate::wire;
 use crate::wire::Api;
@@ -35,8 +39,26 @@ pub struct Call {
 }
 
 pub enum Wanted {
-    Text { output: Output, choices: u64, include_usage: bool },
-    Vectors { seeds: Vec<u64>, dimensions: u64, encoding: Encoding },
+    Text {
+        output: Output,
+        choices: u64,
+        include_usage: bool,
+        /// Up to the reply, for a response that is stored.
+        history: Option<History>,
+    },
+    Vectors {
+        seeds: Vec<u64>,
+        dimensions: u64,
+        encoding: Encoding,
+    },
+}
+
+/// What the server knows that bears on a reply.
+pub struct Context<'a> {
+    pub body: &'a [u8],
+    pub ids: ResponseIds,
+    pub tool_calls: Option<u64>,
+    pub scripted: Option<&'a ScriptedReply>,
 }
 
 fn unreadable(error: serde_json::Error) -> ApiError {
@@ -132,11 +154,12 @@ impl<'a> Unchecked<'a> {
         index: usize,
         deployment: &DeploymentSettings,
         directions: &Directions,
+        context: &Context,
     ) -> Result<Call> {
         let items = self.take_items(api)?;
         let mut call = match api {
             Api::Embeddings => self.embeddings(&items, deployment)?,
-            _ => self.generation(api, items, index, deployment, directions)?,
+            _ => self.generation(api, items, index, deployment, directions, context)?,
         };
         let attempt = &mut call.attempt;
         attempt.deployment = index;
@@ -195,23 +218,30 @@ impl<'a> Unchecked<'a> {
         index: usize,
         deployment: &DeploymentSettings,
         directions: &Directions,
+        context: &Context,
     ) -> Result<Call> {
         let cap = self.cap(api, deployment)?;
         let n = in_range("n", self.0.n, 1..=MOST_CHOICES)?.unwrap_or(1);
         let best_of = in_range("best_of", self.0.best_of, 1..=MOST_CHOICES)?.unwrap_or(1);
         let tools = small_json("tools", self.0.tools)?;
+        let previous = self.0.previous_response_id.as_deref().filter(|_| api == Api::Responses);
+        let earlier = previous.map(|id| context.ids.read(id)).transpose()?.unwrap_or_default();
+        let tool_calls =
+            if tools.is_array() { tools::calls_made(context.body, earlier.tool_calls) } else { 0 };
+        let history = (api == Api::Responses && self.0.store != Some(false))
+            .then(|| History { tokens: earlier.tokens + prompt_estimate(api, &items), tool_calls });
         self.0.complete_prompt(&mut items, &tools);
 
-        let (tool, json) = self.structured_output(&tools)?;
-        let characters = json.map(|json| json.to_string().chars().collect::<Vec<_>>());
+        let (tool, given) = self.content(&tools, tool_calls, context)?;
+        let characters = given.map(|text| text.chars().collect::<Vec<_>>());
         let reasoning_tokens = directions.reasoning.unwrap_or(0);
         let natural_length = characters
             .as_ref()
-            .map_or(deployment.reply_tokens, |json| message_estimate(json.len() as u64));
+            .map_or(deployment.reply_tokens, |text| message_estimate(text.len() as u64));
         let longest = deployment.hard_limits().cap.unwrap_or(u64::MAX);
         let output_tokens =
             directions.output.unwrap_or(natural_length + reasoning_tokens).min(longest);
-        let prompt_tokens = prompt_estimate(api, &items);
+        let prompt_tokens = earlier.tokens + prompt_estimate(api, &items);
         let attempt = Attempt {
             reasoning_tokens,
             choices: n.max(best_of),
@@ -222,7 +252,7 @@ impl<'a> Unchecked<'a> {
             let message = format!("The reply would be longer than {LONGEST_REPLY} tokens in all.");
             return Err(ApiError::malformed("invalid_value", message));
         }
-        let text = characters.map_or(Text::Filler, |characters| Text::Json {
+        let text = characters.map_or(Text::Filler, |characters| Text::Given {
             characters,
             tokens: output_tokens.saturating_sub(reasoning_tokens),
         });
@@ -230,7 +260,9 @@ impl<'a> Unchecked<'a> {
         let is_cacheable = texts().map(str::len).sum::<usize>() >= cache::SHORTEST_BYTES;
         let prefixes = is_cacheable.then(|| Prefixes::of(&texts().collect::<String>(), index));
         let include_usage = self.0.stream_options.and_then(|it| it.include_usage) == Some(true);
-        let wanted = Wanted::Text { output: Output { text, tool }, choices: n, include_usage };
+        let output =
+            Output { text, tool, is_filtered: context.scripted == Some(&ScriptedReply::Filtered) };
+        let wanted = Wanted::Text { output, choices: n, include_usage, history };
         Ok(Call { attempt, prefixes: prefixes.unwrap_or_default(), wanted })
     }
 
@@ -249,30 +281,37 @@ impl<'a> Unchecked<'a> {
         in_range(param, cap, least..=LARGEST_CAP)
     }
 
-    /// The function that must be called, and the JSON that must be written, if any.
-    fn structured_output(&self, tools: &Value) -> Result<(Option<String>, Option<Value>)> {
-        /// Chat wraps a definition in a field that Responses does without.
-        fn unwrapped<'v>(value: &'v Value, field: &str) -> &'v Value {
-            value.get(field).unwrap_or(value)
-        }
-
-        let choice = small_json("tool_choice", self.0.tool_choice)?;
-        let named = unwrapped(&choice, "function")["name"].as_str();
-        if named.is_some() || choice == "required" {
-            let functions =
-                tools.as_array().into_iter().flatten().map(|t| unwrapped(t, "function"));
-            return functions
-                .filter_map(|function| Some((function["name"].as_str()?, &function["parameters"])))
-                .find(|&(name, _)| named.is_none_or(|named| named == name))
-                .map(|(name, schema)| (Some(name.to_owned()), Some(example_of(schema))))
-                .ok_or_else(|| {
-                    let message = "Invalid 'tool_choice': no such function is in 'tools'.";
-                    ApiError::invalid("invalid_value", "tool_choice", message)
-                });
-        }
-        let format = small_json("response_format", self.0.response_format.or(self.0.text))?;
-        let format = unwrapped(&format, "format");
-        let wants_json = matches!(format["type"].as_str(), Some("json_schema" | "json_object"));
-        Ok((None, wants_json.then(|| example_of(&unwrapped(format, "json_schema")["schema"]))))
+    /// The function that is called, and the text or arguments, unless they are filler.
+    fn content(
+        &self,
+        tools: &Value,
+        calls_made: u64,
+        context: &Context,
+    ) -> Result<(Option<String>, Option<String>)> {
+        let (functions, choice) =
+            (tools::functions(tools), small_json("tool_choice", self.0.tool_choice)?);
+        let chosen = tools::chosen(&functions, &choice, calls_made, context.tool_calls)?;
+        let written = |schema: &Value| example_of(schema).to_string();
+        Ok(match (context.scripted, chosen) {
+            (Some(ScriptedReply::Text(text)), _) => (None, Some(text.clone())),
+            (Some(ScriptedReply::Filtered), _) => (None, Some(String::new())),
+            (Some(ScriptedReply::ToolCall { name, arguments }), _) => {
+                let schema = functions
+                    .iter()
+                    .find(|it| it.name == name)
+                    .map_or(&Value::Null, |it| it.parameters);
+                (Some(name.clone()), arguments.clone().or_else(|| Some(written(schema))))
+            }
+            (None, Some(function)) => {
+                (Some(function.name.to_owned()), Some(written(function.parameters)))
+            }
+            (None, None) => {
+                let format = small_json("response_format", self.0.response_format.or(self.0.text))?;
+                let format = unwrapped(&format, "format");
+                let wants_json =
+                    matches!(format["type"].as_str(), Some("json_schema" | "json_object"));
+                (None, wants_json.then(|| written(&unwrapped(format, "json_schema")["schema"])))
+            }
+        })
     }
 }

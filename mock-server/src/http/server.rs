@@ -11,6 +11,7 @@ use throttlelab_front::guard::Guard;
 use throttlelab_front::{ListenError, ListenSettings, Listening};
 
 use super::api::ModelEndpoint;
+use super::mock::Watch;
 use super::site::MockSite;
 use super::{Mock, Observer, Stats, control};
 use crate::service::{DeploymentSettings, SettingsError};
@@ -41,8 +42,8 @@ pub struct Server {
     any_name: bool,
     api_key: Option<String>,
     control_key: Option<String>,
-
-    observer: Option<Arc<dyn Observer>>,
+    tool_calls: Option<u64>,
+    watch: Watch,
     page: Option<String>,
 }
 
@@ -53,12 +54,11 @@ impl Server {
             listen: ListenSettings::default(),
             seed: 1,
             speed: 1.0,
-
             any_name: false,
             api_key: None,
             control_key: None,
-
-            observer: None,
+            tool_calls: None,
+            watch: Watch::default(),
             page: None,
         }
     }
@@ -109,7 +109,17 @@ impl Server {
     }
 
     pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
-        Self { observer: Some(observer), ..self }
+        Self { watch: Watch { observer: Some(observer), ..self.watch }, ..self }
+    }
+
+    /// Keeps this many of the latest calls, with their bodies, for [`Mock::requests`].
+    pub fn log_requests(self, most: usize) -> Self {
+        Self { watch: Watch { most_logged: Some(most), ..self.watch }, ..self }
+    }
+
+    /// How many of the tools on offer the model calls before it answers the user.
+    pub fn tool_calls(self, calls: u64) -> Self {
+        Self { tool_calls: Some(calls), ..self }
     }
 
     /// HTML to serve at `/`, which is guarded like the control routes.
@@ -125,10 +135,10 @@ impl Server {
         if !(1.0 / FASTEST_SPEED..=FASTEST_SPEED).contains(&self.speed) {
             return Err(StartError::Speed(self.speed));
         }
-        let mock = Mock::new(self.deployments, self.seed, self.speed)?;
+        let mock = Mock::new(self.deployments, self.seed, self.speed, self.watch)?;
         let guard = Guard::new(self.listen.address.ip(), self.control_key, self.api_key.as_deref());
         let pages = control::routes(mock.clone(), self.page, guard, self.api_key.clone());
-        let models = ModelEndpoint::new(mock.clone(), self.api_key, self.any_name, self.observer);
+        let models = ModelEndpoint::new(mock.clone(), self.api_key, self.any_name, self.tool_calls);
         let (listening, _) = self.listen.start(|| {
             tokio::spawn(mock.clone().keep_current());
             Arc::new(MockSite { models, pages: TowerToHyperService::new(pages) })

@@ -12,7 +12,7 @@ use hyper_util::service::TowerToHyperService;
 use throttlelab_front::{Site, read_body};
 
 use super::api::ModelEndpoint;
-use super::route;
+use super::control;
 
 pub struct MockSite {
     pub models: ModelEndpoint,
@@ -30,7 +30,7 @@ impl Site for MockSite {
             }
         };
         // Model calls skip the router, which would cost more than answering them does.
-        if route::is_model_call(&head) {
+        if !control::has_route(&head) {
             return self.models.answer(head, body).when_due().await;
         }
         Box::pin(self.pages.call(Request::from_parts(head, Body::from(body)))).await.into_response()

@@ -1,21 +1,22 @@
 //! The report of `audit`, which shows the program's own attempts as the evidence for each finding.
 
+mod attempts;
 mod words;
 
+use attempts::{attempts_of, timelines};
 use serde_json::{Value, json};
-pub use words::problems_in_words;
-use words::{evidence, fault, problem};
+use words::{
+    condition_answer, condition_name, failing_faults, fault, framework_fix, problem, why_not_tested,
+};
+pub use words::{opening, problems_in_words, progress};
 
-use super::chart::{Bar, Bars, Chart, Ink, Key, Measure, Style};
 use super::document::{Action, Document, KeyFigure, Section, Statement, Table, Tone, Verdict};
-use super::numbers::{grouped, millis, or_dash};
-use super::text::{counted, listed, only_if, quoted};
+use super::numbers::{grouped, or_dash};
+use super::text::{capitalised, counted, listed, only_if, quoted};
 use super::{Report, TestResult, checks};
 use crate::scenario::Check;
 use crate::store::{ResultKind, SUMMARY_FORMAT};
-use crate::study::audit::{Audit, AuditFinding, AuditStatus, SAMPLE_ATTEMPTS, SampleAttempt};
-
-const CHARTED_REQUESTS: usize = 9;
+use crate::study::audit::{Audit, AuditFinding, AuditStatus, Framework, RetryFault};
 
 impl Report for Audit {
     const KIND: ResultKind = ResultKind::Audit;
@@ -27,10 +28,11 @@ impl Report for Audit {
             summary.extend(figures);
         }
         let worded = |finding: &AuditFinding| {
-            let (AuditFinding { figure, count, .. }, [title, action, why]) =
+            let (AuditFinding { figure, count, condition, .. }, [title, ..]) =
                 (finding, fault(finding.figure));
-            let (evidence, fix) = (evidence(&finding.evidence), format!("{action} {why}"));
-            json!({ "figure": figure, "count": count, "title": title, "evidence": evidence, "fix": fix.trim_end() })
+            let (fails, evidence, fix) =
+                (self.fails_on(finding), words::evidence(finding), self.fix(finding));
+            json!({ "figure": figure, "count": count, "fails": fails, "condition": condition, "title": title, "evidence": evidence, "fix": fix })
         };
         summary["findings"] = self.findings.iter().map(worded).collect();
         summary["problems"] = self.problems.iter().map(problem).collect();
@@ -43,6 +45,15 @@ impl Report for Audit {
         let faults = found.iter().filter(|finding| self.fails_on(finding));
         let faults = listed(faults.map(|finding| fault(finding.figure)[0].to_lowercase()));
         let (tone, label, headline) = match self.status() {
+            AuditStatus::Passed if !self.not_tested.is_empty() => (
+                Tone::Caution,
+                "Passed in part",
+                &*format!(
+                    "The program's retries met {}, and {} could not be tested.",
+                    counted(self.checks.len() as u64, "target"),
+                    self.not_tested.len()
+                ),
+            ),
             AuditStatus::Passed => {
                 (Tone::Good, "Passed", "The program's retries met every target.")
             }
@@ -59,7 +70,7 @@ impl Report for Audit {
         let described = |finding: &&AuditFinding| {
             let (fails, count, [title, ..]) =
                 (self.fails_on(finding), finding.count, fault(finding.figure));
-            let (aside, worst) = (only_if(!fails, ", not a failure"), evidence(&finding.evidence));
+            let (aside, worst) = (only_if(!fails, ", not a failure"), words::evidence(finding));
             let data = json!({ "kind": finding.figure, "count": count, "fails": fails, "evidence": finding.evidence });
             Statement::new(data, format!("{title} ({}{aside}). {worst}", grouped(count)))
         };
@@ -67,6 +78,27 @@ impl Report for Audit {
             let [_, action, why] = fault(finding.figure);
             Action::new(json!({ "kind": finding.figure }), action, why)
         };
+        let mut own_fixes = Vec::from_iter(
+            found.iter().filter(|it| self.fails_on(it)).flat_map(|it| self.framework_fixes(it)),
+        );
+        own_fixes.sort();
+        own_fixes.dedup();
+        let own_fixes = own_fixes.into_iter().map(|(framework, how)| {
+            Action::new(
+                json!({ "kind": "leave_to_sdk", "framework": framework }),
+                "Leave retrying to the SDK.",
+                how,
+            )
+        });
+        let is_partial =
+            self.conditions.is_empty() && !self.not_tested.is_empty() && self.problems.is_empty();
+        let test_the_rest = is_partial.then(|| {
+            Action::new(
+                json!({ "kind": "full_audit" }),
+                "Test the rest.",
+                "Run the audit with no scenario and no flags, or with --full in place of --refuse.",
+            )
+        });
         let problems = self.problems.iter().map(|it| Statement::new(it, problem(it)));
         Verdict {
             tone,
@@ -75,7 +107,7 @@ impl Report for Audit {
             cause: None,
             headline: headline.to_owned(),
             findings: problems.chain(found.iter().map(described)).collect(),
-            advice: found.iter().map(fix).collect(),
+            advice: own_fixes.chain(found.iter().map(fix)).chain(test_the_rest).collect(),
         }
     }
 
@@ -83,103 +115,115 @@ impl Report for Audit {
         let (name, passed) =
             ("the program ran and its retries were tested".into(), self.problems.is_empty());
         let found = if passed { "yes".to_owned() } else { problems_in_words(self) };
-        let conclusive = TestResult { group: self.program.clone(), name, passed, found };
+        let conclusive =
+            TestResult { group: self.program.clone(), name, passed: Some(passed), found };
         let with_finding = |check: &Check| {
             let mut result = TestResult::from(check);
             if let Some(finding) = self.findings.iter().find(|finding| finding.is_why(check)) {
-                let [_, action, why] = fault(finding.figure);
-                result.found +=
-                    format!(". {} {action} {why}", evidence(&finding.evidence)).trim_end();
+                result.found += &format!(". {} {}", words::evidence(finding), self.fix(finding));
             }
             result
         };
-        [conclusive].into_iter().chain(self.checks.iter().map(with_finding)).collect()
+        [conclusive]
+            .into_iter()
+            .chain(self.checks.iter().map(with_finding))
+            .chain(self.untested())
+            .collect()
     }
 
     fn document(&self) -> Document {
-        let (figures, early) = (&self.figures, grouped(self.figures.early_retries));
+        let figures = &self.figures;
         let succeeded = format!("of which {} succeeded", grouped(figures.succeeded));
         let throttled = format!("of which {} throttled", grouped(figures.throttled));
         let amplification = or_dash(figures.amplification, |each| format!("{each:.2}"));
         let at_most = format!("on average, and {} at most", grouped(figures.max_attempts));
-        let unproven = self.tests().into_iter().take(1).filter(|conclusive| !conclusive.passed);
+        let unproven =
+            self.tests().into_iter().take(1).filter(|conclusive| conclusive.passed == Some(false));
+        let (passed, untested) =
+            (self.checks.iter().filter(|it| it.passed).count(), self.not_tested.len());
+        let others = format!(
+            "{} failed{}",
+            self.checks.len() - passed,
+            only_if(untested > 0, &format!(", {untested} not tested"))
+        );
+        let runs = match self.conditions.len() {
+            0 | 1 => String::new(),
+            runs => format!(", under {runs} conditions"),
+        };
         Document {
             title: self.scenario.clone(),
-            basis: format!("Audit of {} against the mock server", quoted(&self.program)),
+            basis: format!("Audit of {} against the mock server{runs}", quoted(&self.program)),
             verdict: self.verdict(),
             key_figures: vec![
+                KeyFigure::new(
+                    "Targets met",
+                    format!("{passed} of {}", self.checks.len() + untested),
+                    others,
+                ),
                 KeyFigure::new("Requests", grouped(figures.requests), succeeded),
                 KeyFigure::new("Attempts", grouped(figures.attempts), throttled),
                 KeyFigure::new("Attempts a request", amplification, at_most),
-                KeyFigure::new("Early retries", early, "before the hint ran out"),
             ],
-            key_charts: timelines(&self.samples).into_iter().collect(),
+            key_charts: timelines(self).into_iter().collect(),
             sections: vec![
                 checks::section(
                     "Program",
-                    unproven.chain(self.checks.iter().map(TestResult::from)).collect(),
+                    unproven
+                        .chain(self.checks.iter().map(TestResult::from))
+                        .chain(self.untested())
+                        .collect(),
                 ),
+                conditions(self),
                 attempts_of(self.samples.first().map_or(&[], Vec::as_slice)),
             ],
         }
     }
 }
 
-fn timelines(samples: &[Vec<SampleAttempt>]) -> Option<Chart> {
-    let [served, past_hint] = [0, 1].map(Ink::strategy);
-    let cut_short = Ink::strategy(3);
-    let bar = |(steps, number): (&Vec<SampleAttempt>, usize)| {
-        let mut parts = Vec::new();
-        for (index, step) in steps.iter().enumerate() {
-            let ink = if step.served { served } else { Ink::REFUSED };
-            parts.push(((step.done_s - step.sent_s) * 1000.0, ink));
-            if let Some(next) = steps.get(index + 1) {
-                let wait = (next.sent_s - step.done_s) * 1000.0;
-                let asked = step.retry_after_ms.map_or(wait, |hint| wait.min(hint as f64));
-                parts.push((asked, if next.early { cut_short } else { Ink::ADMITTED }));
-                parts.push((wait - asked, past_hint));
-            }
-        }
-        parts.retain(|&(length, _)| length > 0.0);
-        let figure = match steps.len() {
-            SAMPLE_ATTEMPTS => format!("first {SAMPLE_ATTEMPTS}"),
-            all => counted(all as u64, "attempt"),
-        };
-        Bar { parts, ..Bar::new(&format!("Request {number}"), 0.0, served, figure) }
-    };
-    let bars: Vec<Bar> = samples.iter().zip(1..=CHARTED_REQUESTS).map(bar).collect();
-    let is_drawn = |ink: Ink| bars.iter().flat_map(|bar| &bar.parts).any(|part| part.1 == ink);
-    let legend = [
-        ("Failed attempt", Ink::REFUSED),
-        ("Waiting", Ink::ADMITTED),
-        ("Wait cut short", cut_short),
-        ("Waiting past the hint", past_hint),
-        ("Served", served),
-    ];
-    let legend = legend.into_iter().filter(|&(_, ink)| is_drawn(ink));
-    let legend = legend.map(|(name, ink)| Key::new(name, ink, Style::Stacked)).collect();
-    samples.first()?;
-    let plot =
-        Bars { legend, ..Bars::new("Time since the first attempt", Measure::Milliseconds, bars) };
-    let chart = Chart::new("requests", "Attempts and the waits between them", plot);
-    Some(chart.note("The requests that took the most attempts, as the server saw them."))
-}
-
-fn attempts_of(steps: &[SampleAttempt]) -> Section {
-    let mut table = Table::new(["Attempt", "Sent at", "Status", "Hint", "Then waited"]);
-    for (index, step) in steps.iter().enumerate() {
-        let waited = |next: &SampleAttempt| {
-            let aside = if next.early { "early: " } else { "" };
-            format!("{aside}{}", millis((next.sent_s - step.done_s) * 1000.0))
-        };
-        let aside = if step.status == 200 && !step.served { ", unfinished" } else { "" };
+fn conditions(audit: &Audit) -> Section {
+    let mut table = Table::new(["Condition", "The mock's answer", "Found", "Requests", "Attempts"]);
+    table.text_columns = 3;
+    for result in &audit.conditions {
+        let name = capitalised(condition_name(result.condition));
+        let found = failing_faults(result).unwrap_or_else(|| "nothing".to_owned());
         table.row([
-            (index + 1).to_string(),
-            millis(step.sent_s * 1000.0),
-            format!("{}{aside}", step.status),
-            or_dash(step.retry_after_ms, |hint| millis(hint as f64)),
-            or_dash(steps.get(index + 1), waited),
+            name,
+            condition_answer(result.condition),
+            found,
+            grouped(result.requests),
+            grouped(result.attempts),
         ]);
     }
-    Section::new("The request with the most attempts").table(table).detail()
+    Section::new("Conditions").table(table).detail()
+}
+
+impl Audit {
+    /// Where the library in use has its own way to mend what failed.
+    fn framework_fixes(&self, finding: &AuditFinding) -> Vec<(Framework, &'static str)> {
+        let is_for_sdk = matches!(
+            finding.figure,
+            RetryFault::NestedRetries
+                | RetryFault::EarlyRetries
+                | RetryFault::OversizedRetries
+                | RetryFault::BadRequestRetries
+                | RetryFault::NoBackoff
+                | RetryFault::Unrecovered
+        );
+        self.frameworks.iter().filter(|_| is_for_sdk).map(|&it| (it, framework_fix(it))).collect()
+    }
+
+    fn fix(&self, finding: &AuditFinding) -> String {
+        let [_, action, why] = fault(finding.figure);
+        let own = self.framework_fixes(finding).into_iter().map(|(_, fix)| fix);
+        Vec::from_iter([action, why].into_iter().chain(own).filter(|it| !it.is_empty())).join(" ")
+    }
+
+    fn untested(&self) -> impl Iterator<Item = TestResult> {
+        self.not_tested.iter().map(|it| TestResult {
+            group: self.program.clone(),
+            name: it.expectation.clone(),
+            passed: None,
+            found: why_not_tested(it.figure, !self.conditions.is_empty()).to_owned(),
+        })
+    }
 }

@@ -37,15 +37,30 @@ impl Variable {
 }
 
 impl Environment {
-    /// In the values of `extra`, `{url}`, `{key}` and `{cert}` stand for the mock's own.
-    pub fn new(url: &str, certificate: Option<&Path>, extra: &[(String, String)]) -> Self {
+    /// In the values of `extra`, `{url}`, `{url2}`, `{key}` and `{cert}` stand for the mock's own.
+    pub fn new(
+        url: &str,
+        certificate: Option<&Path>,
+        extra: &[(String, String)],
+        is_for_plain_client: bool,
+    ) -> Self {
         let certificate = certificate.map(|path| path.display().to_string());
         let mut own = vec![("AZURE_OPENAI_ENDPOINT", url), ("AZURE_OPENAI_API_KEY", DUMMY_KEY)];
-        if env::var_os("OPENAI_API_VERSION").is_none() {
-            own.push(("OPENAI_API_VERSION", API_VERSION));
+        // LiteLLM has names of its own.
+        own.extend([("AZURE_API_BASE", url), ("AZURE_API_KEY", DUMMY_KEY)]);
+        let unset = ["OPENAI_API_VERSION", "AZURE_API_VERSION"]
+            .into_iter()
+            .filter(|name| env::var_os(name).is_none());
+        own.extend(unset.map(|name| (name, API_VERSION)));
+        let base_url = format!("{url}/openai/v1/");
+        if is_for_plain_client {
+            own.extend([("OPENAI_BASE_URL", &*base_url), ("OPENAI_API_KEY", DUMMY_KEY)]);
         }
         if let Some(path) = &certificate {
-            own.extend([("SSL_CERT_FILE", &**path), ("NODE_EXTRA_CA_CERTS", path)]);
+            own.extend(
+                ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"]
+                    .map(|name| (name, &**path)),
+            );
         }
         let bypass = bypass_for_loopback();
         if let Some(hosts) = &bypass {
@@ -59,10 +74,12 @@ impl Environment {
         });
         let extra = extra.iter().map(|(name, value)| Variable {
             name: name.clone(),
-            is_public: matches!(&**value, "{url}" | "{key}" | "{cert}")
+            is_public: matches!(&**value, "{url}" | "{url2}" | "{key}" | "{cert}")
                 || value.starts_with("{url}/") && !value.contains(['?', ';']),
             value: value
                 .replace("{url}", url)
+                // Another name for the same server, which a call's `Host` tells apart.
+                .replace("{url2}", &url.replace("127.0.0.1", "localhost"))
                 .replace("{key}", DUMMY_KEY)
                 .replace("{cert}", certificate.as_deref().unwrap_or_default()),
         });
@@ -79,11 +96,9 @@ fn bypass_for_loopback() -> Option<String> {
     let either_case = |name: &str| env::var(name).or_else(|_| env::var(name.to_uppercase())).ok();
     ["http_proxy", "https_proxy", "all_proxy"].into_iter().find_map(either_case)?;
     Some(match either_case("no_proxy") {
-        Some(hosts) if hosts == "*" || hosts.split(',').any(|host| host.trim() == "127.0.0.1") => {
-            return None;
-        }
-        Some(hosts) if !hosts.is_empty() => format!("{hosts},127.0.0.1"),
-        _ => "127.0.0.1".to_owned(),
+        Some(hosts) if hosts == "*" => return None,
+        Some(hosts) if !hosts.is_empty() => format!("{hosts},127.0.0.1,localhost"),
+        _ => "127.0.0.1,localhost".to_owned(),
     })
 }
 
@@ -102,11 +117,21 @@ pub struct Program {
 }
 
 impl Program {
-    /// Its output goes to stderr, which keeps stdout for the result.
-    pub fn start(command: &[OsString], environment: &Environment) -> io::Result<Self> {
+    /// Output that is shown goes to stderr, which keeps stdout for the result.
+    pub fn start(
+        command: &[OsString],
+        environment: &Environment,
+        shows_output: bool,
+    ) -> io::Result<Self> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::null()).stdout(io::stderr()).kill_on_drop(true);
+        let output = || if shows_output { io::stderr().into() } else { Stdio::null() };
+        command
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stdout(output())
+            .stderr(output())
+            .kill_on_drop(true);
         for name in &environment.removed {
             command.env_remove(name);
         }

@@ -2,155 +2,121 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use throttlelab_core::units::Time;
+use throttlelab_core::wire::Cause;
 
-use super::log::SeenAttempt;
-use super::requests::Attempts;
-use crate::scenario::Check;
+use super::behaviour::Behaviour;
+use super::evidence::{AuditFinding, FaultEvidence};
+use super::fault::RetryFault;
+use super::layers::rounds;
+use super::waits::{CLEAR_BACKOFF, MOST_SANE_ATTEMPTS, Wait, waits_of};
 
 /// Fewer retries than this say nothing about their spread.
 const FEWEST_FOR_JITTER: usize = 4;
-/// A rhythm must repeat this often to show a second layer.
-const FEWEST_ROUNDS: usize = 4;
+/// More requests than this, open at once, are a fan-out.
+pub const FAN_OUT: usize = 20;
+/// A fan-out may lose up to one in this many by bad luck.
+const LOSS_BY_CHANCE: usize = 10;
+/// With no hint, some wait must be this long for each retry after the first, up to [`CLEAR_BACKOFF`].
+const BACKOFF_A_RETRY: Time = Time::from_millis(50);
 
-/// Each is named for the figure that counts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RetryFault {
-    NestedRetries,
-    EarlyRetries,
-    LateRetries,
-    OversizedRetries,
-    BadRequestRetries,
-    UnjitteredRetries,
-    Abandoned,
+pub fn findings(seen: &Behaviour) -> Vec<AuditFinding> {
+    let waits = Vec::from_iter(seen.legs().flat_map(|leg| waits_of(leg)));
+    let timing = [nested(seen), early(&waits), late(seen), no_backoff(seen), too_many(seen)];
+    let hopeless = [oversized(seen), bad_requests(&waits), oversized_waits(seen)];
+    let losses = [lost(seen), unrecovered(seen), unjittered(&waits), abandoned(seen)];
+    timing.into_iter().chain(hopeless).chain(losses).flatten().collect()
 }
 
-impl RetryFault {
-    pub fn figure(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
-    }
+fn waited(wait: &Wait) -> FaultEvidence {
+    let (hint, waited) = wait.times();
+    FaultEvidence::Wait { hint, waited, reads_ms_as_seconds: wait.reads_milliseconds_as_seconds() }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AuditFinding {
-    pub figure: RetryFault,
-    pub count: u64,
-    pub evidence: FaultEvidence,
+fn still_waiting(wait: &Wait) -> FaultEvidence {
+    let (hint, waited) = wait.times();
+    FaultEvidence::StillWaiting { hint, waited }
 }
 
-/// The worst case of a fault.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum FaultEvidence {
-    Wait { hint: Time, waited: Time, reads_ms_as_seconds: bool },
-    StillWaiting { hint: Time, waited: Time },
-    Resent,
-    ResentAfter { status: u16, code: Option<String> },
-    Rounds { attempts: usize, rounds: usize },
-    WaitedAlike,
-    GaveUp { attempt: usize, status: u16, left_early: bool },
-    Text { text: String },
-}
-
-impl AuditFinding {
-    fn counted(figure: RetryFault, count: usize, evidence: FaultEvidence) -> Option<Self> {
-        (count > 0).then_some(Self { figure, count: count as u64, evidence })
-    }
-
-    /// Whether `check` failed on this finding's figure.
-    pub fn is_why(&self, check: &Check) -> bool {
-        !check.passed && check.expectation.trim_start().starts_with(&self.figure.figure())
-    }
-}
-
-/// The time between a failure and its retry.
-#[derive(Clone, Copy)]
-struct Wait<'a> {
-    failure: &'a SeenAttempt,
-    /// Which attempt failed, from 1.
-    attempt: usize,
-    until: Time,
-}
-
-impl Wait<'_> {
-    fn length(&self) -> Time {
-        self.until - self.failure.answer.done
-    }
-
-    /// The hint, and the wait to the millisecond.
-    fn times(&self) -> (Time, Time) {
-        let waited = Time::from_millis(self.length().as_millis_f64().round() as u64);
-        (self.failure.hint().unwrap_or_default(), waited)
-    }
-
-    fn evidence(&self) -> FaultEvidence {
-        let (hint, waited) = self.times();
-        let reads_ms_as_seconds = self.reads_milliseconds_as_seconds();
-        FaultEvidence::Wait { hint, waited, reads_ms_as_seconds }
-    }
-
-    fn reads_milliseconds_as_seconds(&self) -> bool {
-        let misread = self.failure.answer.retry_after_ms.unwrap_or_default() * 1000;
-        misread > Time::SECOND
-            && (misread.scaled(0.99)..misread.scaled(1.25)).contains(&self.length())
-    }
-
-    /// Leaves room for the coarser header, for jitter, and for a backoff that doubles from 2 s.
-    fn is_late(&self) -> bool {
-        let Some(hint) = self.failure.answer.retry_after else { return false };
-        let backoff = Time::from_secs(1 << self.attempt.min(6));
-        self.length() > (hint * 3).max(backoff) + Time::SECOND
-            || self.reads_milliseconds_as_seconds()
-    }
-}
-
-fn waits_of(request: &[SeenAttempt]) -> impl Iterator<Item = Wait<'_>> {
-    let wait = |(pair, attempt)| -> Wait {
-        let pair: &[SeenAttempt] = pair;
-        Wait { failure: &pair[0], attempt, until: pair[1].arrival.at }
-    };
-    request.windows(2).zip(1..).map(wait)
-}
-
-/// `stopped_at` is when the program was stopped, if it did not end by itself.
-pub fn findings(requests: &[Attempts], stopped_at: Option<Time>) -> Vec<AuditFinding> {
-    let waits: Vec<Wait> = requests.iter().flat_map(|request| waits_of(request)).collect();
-    let unretried = requests.iter().filter_map(|request| {
-        let failure = request.last().filter(|last| !last.answer.served)?;
-        Some(Wait { failure, attempt: request.len(), until: stopped_at.unwrap_or_default() })
-    });
-    let unretried: Vec<Wait> = unretried.collect();
-    // A program that has sent something since was not asleep on that hint.
-    let last_sent = requests.iter().flatten().map(|seen| seen.arrival.at).max().unwrap_or_default();
-    let is_asleep = |wait: &&Wait| wait.is_late() && !Wait { until: last_sent, ..**wait }.is_late();
-    let asleep: Vec<&Wait> = unretried.iter().filter(is_asleep).collect();
-    let given_up = abandoned(&unretried).filter(|_| stopped_at.is_none());
-    let timing = [nested(requests), early(&waits), late(&waits, &asleep)];
-    let others = [oversized(&waits), bad_requests(&waits), unjittered(&waits), given_up];
-    timing.into_iter().chain(others).flatten().collect()
+fn gave_up(wait: &Wait) -> FaultEvidence {
+    let (status, left_early) = (wait.failure.answer.status, wait.failure.client_left);
+    FaultEvidence::GaveUp { attempt: wait.attempt, status, left_early }
 }
 
 fn early(waits: &[Wait]) -> Option<AuditFinding> {
-    let early = || waits.iter().filter(|wait| wait.until < wait.failure.earliest_retry());
+    let early = || waits.iter().filter(|wait| wait.is_early());
     let worst = early().max_by_key(|wait| wait.failure.earliest_retry() - wait.until)?;
-    AuditFinding::counted(RetryFault::EarlyRetries, early().count(), worst.evidence())
+    AuditFinding::counted(RetryFault::EarlyRetries, early().count(), waited(worst))
 }
 
-fn late(waits: &[Wait], asleep: &[&Wait]) -> Option<AuditFinding> {
-    let late = || waits.iter().filter(|wait| wait.is_late());
-    let still_waiting = asleep
-        .first()
-        .map(|wait| wait.times())
-        .map(|(hint, waited)| FaultEvidence::StillWaiting { hint, waited });
-    let evidence = late().max_by_key(|wait| wait.length()).map(Wait::evidence).or(still_waiting)?;
-    AuditFinding::counted(RetryFault::LateRetries, late().count() + asleep.len(), evidence)
+/// The SDKs read a hint rightly, so a long wait of theirs is the machine's doing.
+fn late(seen: &Behaviour) -> Option<AuditFinding> {
+    let late = Vec::from_iter(seen.own_waits().filter(Wait::is_late));
+    // A program that has sent something since was not asleep on that hint.
+    let is_asleep =
+        |wait: &Wait| wait.is_late() && !Wait { until: seen.last_sent, ..*wait }.is_late();
+    let asleep = Vec::from_iter(seen.unretried().filter(is_asleep));
+    let evidence = late
+        .iter()
+        .max_by_key(|wait| wait.length())
+        .map(waited)
+        .or(asleep.first().map(still_waiting))?;
+    AuditFinding::counted(RetryFault::LateRetries, late.len() + asleep.len(), evidence)
 }
 
-fn oversized(waits: &[Wait]) -> Option<AuditFinding> {
-    let count = waits.iter().filter(|wait| wait.failure.is_oversized()).count();
+fn no_backoff(seen: &Behaviour) -> Option<AuditFinding> {
+    let hurried = seen.legs().filter_map(|leg| {
+        let unhinted = waits_of(leg).filter(|it| {
+            it.failure.hint().is_none() && it.failure.is_curable() && !it.failure.client_left
+        });
+        let mut waits = Vec::from_iter(unhinted.map(|wait| wait.times().1));
+        waits.sort();
+        // One wait in six may be a stall of the machine.
+        let longest = *waits.iter().nth_back(waits.len() / 6)?;
+        let least = (BACKOFF_A_RETRY * (waits.len() as u64 - 1)).min(CLEAR_BACKOFF);
+        (longest < least).then_some((waits.len(), longest))
+    });
+    let hurried = Vec::from_iter(hurried);
+    let &(retries, longest_wait) = hurried.iter().max()?;
+    AuditFinding::counted(
+        RetryFault::NoBackoff,
+        hurried.len(),
+        FaultEvidence::Hurried { retries, longest_wait },
+    )
+}
+
+/// Patience that paid off is no fault.
+fn too_many(seen: &Behaviour) -> Option<AuditFinding> {
+    let failures =
+        seen.requests.iter().filter(|it| !it.last().answer.served).flat_map(|it| &it.legs);
+    let long =
+        Vec::from_iter(failures.map(Vec::len).filter(|&attempts| attempts > MOST_SANE_ATTEMPTS));
+    AuditFinding::counted(
+        RetryFault::TooManyAttempts,
+        long.len(),
+        FaultEvidence::KeptOn { attempts: *long.iter().max()? },
+    )
+}
+
+/// In a full audit the hint is a day, which the Node SDK 7 ignores whatever the program says.
+fn oversized(seen: &Behaviour) -> Option<AuditFinding> {
+    let is_oversized = |wait: &Wait| wait.failure.is_oversized();
+    let count = match seen.terms.usual {
+        Some(_) => seen.own_waits().filter(is_oversized).count(),
+        None => seen.legs().flat_map(|leg| waits_of(leg)).filter(is_oversized).count(),
+    };
     AuditFinding::counted(RetryFault::OversizedRetries, count, FaultEvidence::Resent)
+}
+
+fn oversized_waits(seen: &Behaviour) -> Option<AuditFinding> {
+    let waiting = Vec::from_iter(seen.unretried().filter(|it| {
+        it.failure.is_oversized() && !seen.has_given_up(it) && it.length() > Time::SECOND
+    }));
+    AuditFinding::counted(
+        RetryFault::OversizedWaits,
+        waiting.len(),
+        still_waiting(waiting.first()?),
+    )
 }
 
 fn bad_requests(waits: &[Wait]) -> Option<AuditFinding> {
@@ -163,45 +129,47 @@ fn bad_requests(waits: &[Wait]) -> Option<AuditFinding> {
     AuditFinding::counted(RetryFault::BadRequestRetries, bad().count(), evidence)
 }
 
-fn nested(requests: &[Attempts]) -> Option<AuditFinding> {
-    let layered = || requests.iter().filter_map(|request| Some((request.len(), rounds(request)?)));
+fn nested(seen: &Behaviour) -> Option<AuditFinding> {
+    let layered = || seen.legs().filter_map(|leg| Some((leg.len(), rounds(leg)?)));
     let (attempts, rounds) = layered().max()?;
     let count = layered().map(|(_, rounds)| rounds - 1).sum();
-    let evidence = FaultEvidence::Rounds { attempts, rounds };
-    AuditFinding::counted(RetryFault::NestedRetries, count, evidence)
+    AuditFinding::counted(
+        RetryFault::NestedRetries,
+        count,
+        FaultEvidence::Rounds { attempts, rounds },
+    )
 }
 
-/// How often an outer layer ran an inner one, if there are two.
-fn rounds(request: &[SeenAttempt]) -> Option<usize> {
-    if request[0].arrival.sdk_retry.is_none() {
-        return rounds_by_rhythm(request);
-    }
-    let starts_again = |pair: &&[SeenAttempt]| {
-        pair[0].arrival.sdk_retry > Some(0) && pair[1].arrival.sdk_retry == Some(0)
+fn lost(seen: &Behaviour) -> Option<AuditFinding> {
+    let met_a_limit = |wait: &Wait| {
+        !wait.failure.answer.is_scripted
+            && wait.failure.answer.cause.is_some_and(|it| it != Cause::Capacity)
     };
-    Some(request.windows(2).filter(starts_again).count() + 1).filter(|&rounds| rounds > 1)
+    let (at_once, lost, of) =
+        (seen.most_open(), seen.abandoned().filter(met_a_limit).count(), seen.requests.len());
+    let is_fault = at_once > FAN_OUT && lost * LOSS_BY_CHANCE > of;
+    AuditFinding::counted(
+        RetryFault::LostRequests,
+        if is_fault { lost } else { 0 },
+        FaultEvidence::FanOut { at_once, lost, of },
+    )
 }
 
-/// Under one unchanging hint, every nth wait is plainly longer, or shorter, than all the others.
-fn rounds_by_rhythm(request: &[SeenAttempt]) -> Option<usize> {
-    if waits_of(request).any(|wait| wait.failure.hint() != request[0].hint()) {
-        return None;
-    }
-    let stands_out = |period: &usize| {
-        let span = |outer: bool| {
-            let lengths = waits_of(request)
-                .filter(|wait| wait.attempt.is_multiple_of(*period) == outer)
-                .map(|wait| wait.length());
-            lengths
-                .fold((Time::NEVER, Time::ZERO), |(low, high), one| (low.min(one), high.max(one)))
-        };
-        let (outer, inner) = (span(true), span(false));
-        let apart = |low: Time, high: Time| high > low * 2 + Time::from_millis(20);
-        apart(inner.1, outer.0) || apart(outer.1, inner.0)
+/// Against a run without refusals, any loss counts. Without one, only the loss of everything does.
+fn unrecovered(seen: &Behaviour) -> Option<AuditFinding> {
+    let first =
+        seen.abandoned().min_by_key(|wait| wait.attempt).filter(|_| seen.terms.is_curable)?;
+    let served = seen.requests.iter().filter(|it| it.last().answer.served).count();
+    let missing = match (&seen.terms.usual, served) {
+        (Some(usual), _) => (usual.served as usize).saturating_sub(served),
+        (None, 0) => usize::MAX,
+        (None, _) => 0,
     };
-    let period =
-        (2..=10).filter(|period| request.len() >= period * FEWEST_ROUNDS).find(stands_out)?;
-    Some(request.len().div_ceil(period))
+    AuditFinding::counted(
+        RetryFault::Unrecovered,
+        seen.abandoned().count().min(missing),
+        gave_up(&first),
+    )
 }
 
 /// Different requests wait the same time, or the same time past their hints, before the same retry.
@@ -229,11 +197,7 @@ fn unjittered(waits: &[Wait]) -> Option<AuditFinding> {
     AuditFinding::counted(RetryFault::UnjitteredRetries, count, FaultEvidence::WaitedAlike)
 }
 
-fn abandoned(unretried: &[Wait]) -> Option<AuditFinding> {
-    let hopeful =
-        || unretried.iter().filter(|it| !it.failure.is_oversized() && !it.failure.is_bad_request());
-    let &Wait { failure, attempt, .. } = hopeful().min_by_key(|wait| wait.attempt)?;
-    let (status, left_early) = (failure.answer.status, failure.client_left);
-    let evidence = FaultEvidence::GaveUp { attempt, status, left_early };
-    AuditFinding::counted(RetryFault::Abandoned, hopeful().count(), evidence)
+fn abandoned(seen: &Behaviour) -> Option<AuditFinding> {
+    let first = seen.abandoned().min_by_key(|wait| wait.attempt)?;
+    AuditFinding::counted(RetryFault::Abandoned, seen.abandoned().count(), gave_up(&first))
 }

@@ -1,66 +1,57 @@
 //! Watches the mock and plays the scripted refusals, so that a retry is tested on every request.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 
+use http::Method;
 use parking_lot::Mutex;
+use serde_json::Value;
 use throttlelab_core::units::Time;
 use throttlelab_core::wire::Cause;
 use throttlelab_mock::http::{Answer, Arrival, Observer, ScriptedFailure};
 use throttlelab_mock::service::Outcome;
 
+use super::behaviour::Terms;
+use super::framework::Framework;
+use super::identity::{Identity, UsualCalls, request_key};
+use super::result::Audit;
+use super::traffic::{MOST_ATTEMPTS, SeenAttempt, Traffic};
+use super::trial::{ProgramEnd, Trial};
 use crate::scenario::audit::{AuditSettings, RefuseAs, RefusedAttempts};
 
-/// Bounds memory when a program retries without end.
-pub const MOST_ATTEMPTS: usize = 1_000_000;
-
-/// One attempt, from the server's side.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct SeenAttempt {
-    pub arrival: Arrival,
-    /// For a client that left, not served, without hints, and done when it left.
-    pub answer: Answer,
-    pub client_left: bool,
-}
-
-impl SeenAttempt {
-    /// The shortest wait that either header asks for.
-    pub fn hint(&self) -> Option<Time> {
-        self.answer.retry_after_ms.or(self.answer.retry_after)
-    }
-
-    /// When a retry stops being early. Timers in clients may fire a little ahead of time.
-    pub fn earliest_retry(&self) -> Time {
-        let hint = self.hint().unwrap_or_default();
-        let slack = hint.scaled(0.1).clamp(Time::from_millis(2), Time::from_millis(20));
-        self.answer.done + (hint - slack)
-    }
-
-    pub fn is_oversized(&self) -> bool {
-        self.answer.cause == Some(Cause::Oversized)
-    }
-
-    /// A 4xx that the same request will always get.
-    pub fn is_bad_request(&self) -> bool {
-        matches!(self.answer.status, 400..429)
-    }
-}
+/// Failures of one request key that are looked through for the same body.
+const MOST_SEARCHED: usize = 1000;
+const LONGEST_PATH: usize = 200;
 
 pub struct AttemptLog {
     refused: RefusedAttempts,
     failure: ScriptedFailure,
+    usual: Option<Arc<UsualCalls>>,
+    /// Gives the answer to `GET /audit`.
+    summarize: Option<fn(&Audit) -> Value>,
     log: Mutex<LogEntries>,
 }
 
 #[derive(Default)]
 struct LogEntries {
-    unanswered: HashMap<u64, (Arrival, u64)>,
+    /// With which attempt of its request each is, from 1.
+    unanswered: HashMap<u64, (SeenAttempt, u64)>,
     seen: BTreeMap<u64, SeenAttempt>,
-    /// By body: when each failure that awaits its retry is delivered, and which attempt it was.
-    failures: HashMap<u64, VecDeque<(Time, u64)>>,
+    /// By request key.
+    failures: HashMap<u64, VecDeque<Failure>>,
+    frameworks: BTreeSet<Framework>,
+    unknown_route: Option<String>,
+}
+
+/// One that awaits its retry.
+struct Failure {
+    delivered: Time,
+    body: u64,
+    attempt: u64,
 }
 
 impl AttemptLog {
-    pub fn new(settings: &AuditSettings) -> Self {
+    pub(super) fn new(settings: &AuditSettings, usual: Option<Arc<UsualCalls>>) -> Self {
         let outcome = match settings.refuse_as {
             RefuseAs::Tokens => Outcome::Throttled(Cause::Tokens),
             RefuseAs::Requests => Outcome::Throttled(Cause::Requests),
@@ -73,41 +64,70 @@ impl AttemptLog {
         };
         let hint = settings.hint.0.filter(|_| settings.refuse_as != RefuseAs::BadRequest);
         let failure = ScriptedFailure { outcome, hint };
-        Self { refused: settings.refuse, failure, log: Mutex::default() }
+        Self { refused: settings.refuse, failure, usual, summarize: None, log: Mutex::default() }
     }
 
-    pub fn is_full(&self) -> bool {
-        self.log.lock().seen.len() >= MOST_ATTEMPTS
+    /// For a server that refuses nothing of its own accord, and judges its clients when it is asked.
+    pub fn watching(summarize: fn(&Audit) -> Value) -> Self {
+        Self { summarize: Some(summarize), ..Self::new(&AuditSettings::default(), None) }
     }
 
-    /// In order of arrival.
-    pub fn attempts(&self) -> Vec<SeenAttempt> {
-        self.log.lock().seen.values().copied().collect()
+    pub(super) fn count(&self) -> usize {
+        self.log.lock().seen.len()
+    }
+
+    pub(super) fn traffic(&self) -> Traffic {
+        let log = self.log.lock();
+        Traffic {
+            attempts: log.seen.values().copied().collect(),
+            frameworks: log.frameworks.clone(),
+            unknown_route: log.unknown_route.clone(),
+        }
     }
 }
 
 impl Observer for AttemptLog {
     fn arrived(&self, arrival: &Arrival) -> Option<ScriptedFailure> {
+        let Arrival { id, at, sdk_retry, head, .. } = *arrival;
+        let identity = Identity::of(arrival);
         let mut log = self.log.lock();
-        let earlier = log
-            .failures
-            .get_mut(&arrival.fingerprint)
-            .filter(|waiting| waiting.front().is_some_and(|&(done, _)| done <= arrival.at))
-            .and_then(VecDeque::pop_front)
-            .map_or(0, |(_, attempt)| attempt);
+        log.frameworks.extend(Framework::of(&head.headers));
+        if arrival.api.is_none() || head.method != Method::POST {
+            let route = || format!("{} {:.LONGEST_PATH$}", head.method, head.uri.path());
+            log.unknown_route.get_or_insert_with(route);
+            return None;
+        }
+        let waiting = log.failures.get_mut(&request_key(&identity, self.usual.as_deref()));
+        let earlier = waiting.and_then(|waiting| {
+            let delivered = || {
+                waiting.iter().take(MOST_SEARCHED).enumerate().filter(|(_, it)| it.delivered <= at)
+            };
+            let (place, _) =
+                delivered().find(|(_, it)| it.body == identity.body).or(delivered().next())?;
+            waiting.remove(place)
+        });
         // The SDK's own count keeps identical requests from being refused in each other's place.
-        let attempt = earlier.max(arrival.sdk_retry.unwrap_or(0)).saturating_add(1);
-        log.unanswered.insert(arrival.id, (*arrival, attempt));
+        let attempt =
+            earlier.map_or(0, |it| it.attempt).max(sdk_retry.unwrap_or(0)).saturating_add(1);
+
+        if log.seen.len() < MOST_ATTEMPTS {
+            let seen = SeenAttempt { id, at, identity, sdk_retry, ..SeenAttempt::default() };
+            log.unanswered.insert(id, (seen, attempt));
+        }
         self.refused.includes(attempt).then_some(self.failure)
     }
 
     fn answered(&self, id: u64, answer: &Answer) {
         let mut log = self.log.lock();
-        let Some((arrival, attempt)) = log.unanswered.remove(&id) else { return };
+        let Some((seen, attempt)) = log.unanswered.remove(&id) else { return };
         if !answer.served {
-            log.failures.entry(arrival.fingerprint).or_default().push_back((answer.done, attempt));
+            let failure = Failure { delivered: answer.done, body: seen.identity.body, attempt };
+            log.failures
+                .entry(request_key(&seen.identity, self.usual.as_deref()))
+                .or_default()
+                .push_back(failure);
         }
-        log.seen.insert(id, SeenAttempt { arrival, answer: *answer, client_left: false });
+        log.seen.insert(id, SeenAttempt { answer: *answer, ..seen });
     }
 
     fn disconnected(&self, id: u64, at: Time) {
@@ -116,5 +136,15 @@ impl Observer for AttemptLog {
             let Answer { status, cause, error_code, .. } = seen.answer;
             seen.answer = Answer { status, cause, error_code, done: at, ..Answer::default() };
         }
+    }
+
+    fn reset(&self) {
+        *self.log.lock() = LogEntries::default();
+    }
+
+    fn findings(&self) -> Option<Value> {
+        let trial =
+            Trial::judge(self.traffic(), ProgramEnd::Succeeded, Time::ZERO, &Terms::default());
+        Some(self.summarize?(&Audit::of("serve", "its clients", vec![trial], &[])))
     }
 }

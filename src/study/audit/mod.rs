@@ -1,103 +1,150 @@
 //! Runs a user's own program against the mock, and judges its retries from the server's side.
 
+mod behaviour;
 mod child;
+mod condition;
+mod deployments;
+mod evidence;
+mod fault;
 mod findings;
+mod framework;
+mod identity;
+mod layers;
+mod links;
 mod log;
+mod pace;
 mod requests;
 mod result;
+mod runner;
+mod traffic;
+mod trial;
+mod waits;
 
-use std::ffi::OsString;
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use behaviour::Terms;
 pub use child::Environment;
-use child::Program;
-pub use findings::{AuditFinding, FaultEvidence, RetryFault};
-use log::AttemptLog;
-use result::Observed;
-pub use result::{Audit, AuditProblem, AuditStatus, ProgramEnd, SAMPLE_ATTEMPTS, SampleAttempt};
-use tempfile::NamedTempFile;
-use throttlelab_mock::http::{Server, StartError};
+pub use condition::Condition;
+use deployments::{with_request_limit, without_limits};
+pub use evidence::{AuditFinding, FaultEvidence};
+pub use fault::RetryFault;
+pub use findings::FAN_OUT;
+pub use framework::Framework;
+use identity::UsualCalls;
+pub use log::AttemptLog;
+use pace::Pace;
+pub use result::{Audit, AuditStatus, ConditionResult, NotTested, SAMPLE_ATTEMPTS, SampleAttempt};
+pub use runner::{AuditError, AuditOptions, Progress, Scope};
+use runner::{MockSetup, Runner};
+use throttlelab_core::units::Time;
+use tokio::sync::watch;
+use trial::Trial;
+pub use trial::{AuditProblem, ProgramEnd};
+pub use waits::MOST_SANE_ATTEMPTS;
 
 use crate::scenario::Scenario;
+use crate::scenario::audit::{RefuseAs, RefusedAttempts};
 
-pub struct AuditOptions<'a> {
-    /// The program and its arguments.
-    pub command: &'a [OsString],
-    pub env: &'a [(String, String)],
-    pub speed: f64,
-    pub tls: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum AuditError {
-    #[error("cannot run `{program}`: {cause}")]
-    Program { program: String, cause: io::Error },
-    #[error(transparent)]
-    Server(#[from] StartError),
-    #[error("the audit could not go on: {0}")]
-    Io(#[from] io::Error),
-}
-
-/// `announce` is told the program's environment before it starts. `interrupt` stops it early.
 pub async fn audit(
     scenario: &Scenario,
     options: &AuditOptions<'_>,
-    announce: impl FnOnce(&Environment),
-    interrupt: impl Future<Output = ()>,
+    tell: &dyn Fn(Progress),
+    interrupt: watch::Receiver<bool>,
 ) -> Result<Audit, AuditError> {
-    let log = Arc::new(AttemptLog::new(&scenario.audit.settings));
-    let mut server = Server::new(scenario.deployments.clone())
-        .seed(scenario.seed)
-        .speed(options.speed)
-        .observer(log.clone());
-    if scenario.deployments.len() == 1 {
-        server = server.any_deployment_name();
-    }
-    let server = if options.tls { server.tls([]) } else { server }.start()?;
-    let began = Instant::now();
-    let certificate = server.certificate_pem().map(saved).transpose()?;
-    let environment =
-        Environment::new(&server.url(), certificate.as_ref().map(NamedTempFile::path), options.env);
-    announce(&environment);
-
-    let name = options.command.first().map(Path::new).unwrap_or(Path::new(""));
-    let mut program = Program::start(options.command, &environment)
-        .map_err(|cause| AuditError::Program { program: name.display().to_string(), cause })?;
-    let flooded = async {
-        while !log.is_full() {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
+    let mut runner = Runner { scenario, options, tell, interrupt, is_for_plain_client: false };
+    let trials = match options.scope {
+        Scope::AsGiven => vec![runner.run(as_given(scenario, options.speed), None).await?],
+        _ => under_every_condition(&mut runner).await?,
     };
-    let ending = tokio::select! {
-        status = program.process.wait() => match status? {
-            status if status.success() => ProgramEnd::Succeeded,
-            status => ProgramEnd::Failed(status.code()),
-        },
-        () = tokio::time::sleep(scenario.audit.settings.timeout.into()) => ProgramEnd::TimedOut,
-        () = flooded => ProgramEnd::TooManyAttempts,
-        () = interrupt => ProgramEnd::Interrupted,
-    };
-    let ended_at = began.elapsed().into();
-    // Connections that we cut are not the program's doing, but those that it left open are.
-    let attempts = if let ProgramEnd::Succeeded | ProgramEnd::Failed(_) = ending {
-        drop(program);
-        server.stop();
-        log.attempts()
-    } else {
-        log.attempts()
-    };
-    let program = name.file_name().unwrap_or_default().to_string_lossy();
-    let observed = Observed { attempts, ending, ended_at };
-    Ok(Audit::judge(&scenario.name, &program, &observed, &scenario.audit.expect))
+    let program =
+        options.command.first().map(Path::new).and_then(Path::file_name).unwrap_or_default();
+    Ok(Audit::of(&scenario.name, &program.to_string_lossy(), trials, &scenario.audit.expect))
 }
 
-fn saved(pem: &str) -> io::Result<NamedTempFile> {
-    let file = NamedTempFile::with_suffix(".pem")?;
-    std::fs::write(&file, pem)?;
-    Ok(file)
+fn as_given(scenario: &Scenario, speed: f64) -> MockSetup {
+    let refusals = scenario.audit.settings.clone();
+    let is_curable = match refusals.refuse {
+        RefusedAttempts::All => false,
+        RefusedAttempts::First(0) => scenario.deployments.iter().all(|it| it.faults.is_empty()),
+        RefusedAttempts::First(_) => {
+            !matches!(refusals.refuse_as, RefuseAs::Oversized | RefuseAs::BadRequest)
+                && refusals.hint.0 <= Some(Time::MINUTE)
+        }
+    };
+    MockSetup {
+        deployments: scenario.deployments.clone(),
+        speed,
+        refusals,
+        terms: Terms { is_curable, ..Terms::default() },
+    }
+}
+
+async fn under_every_condition(runner: &mut Runner<'_>) -> Result<Vec<Trial>, AuditError> {
+    let mut trials = Vec::new();
+    for condition in Condition::ALL {
+        let mut trial = under(condition, runner, &trials).await?;
+        let is_silent = trial.traffic.attempts.is_empty();
+        // Node's Azure client rejects the plain client's variables, so they cannot always be set.
+        if trials.is_empty()
+            && is_silent
+            && trial.traffic.unknown_route.is_none()
+            && matches!(trial.ending, ProgramEnd::Failed(_))
+        {
+            (runner.tell)(Progress::TryingPlainClient);
+            runner.is_for_plain_client = true;
+            trial = under(condition, runner, &trials).await?;
+        } else if trial.found(RetryFault::LateRetries) {
+            // A fault in the code repeats, and a stall of the machine does not.
+            trial = under(condition, runner, &trials).await?;
+        }
+        (runner.tell)(Progress::Finished(&ConditionResult::of(condition, &trial)));
+        let can_go_on =
+            trial.problems().iter().all(|it| matches!(it, AuditProblem::ProgramFailed { .. }));
+        trials.push(trial);
+        if !can_go_on {
+            break;
+        }
+    }
+    Ok(trials)
+}
+
+async fn under(
+    condition: Condition,
+    runner: &mut Runner<'_>,
+    earlier: &[Trial],
+) -> Result<Trial, AuditError> {
+    let (given, options, mut pace) =
+        (&runner.scenario.deployments, runner.options, Pace::of(earlier));
+    let (deployments, speed) = match (condition, options.scope) {
+        (Condition::RealLimit, Scope::Full) => {
+            // Three of these span a minute's limit.
+            pace.window = Time::from_secs(25).scaled(1.0 / options.speed).max(Time::SECOND);
+            (given.clone(), options.speed)
+        }
+        (Condition::RealLimit, _) => {
+            (given.iter().map(|it| with_request_limit(it, pace.window)).collect(), 1.0)
+        }
+        _ => (given.iter().map(without_limits).collect(), 1.0),
+    };
+    let usual = earlier.first().map(|first| {
+        let served = first.traffic.attempts.iter().filter(|it| it.answer.status == 200);
+        Arc::new(UsualCalls::new(served.map(|it| it.identity), !first.ending.is_its_own()))
+    });
+    let terms = Terms {
+        condition: Some(condition),
+        usual,
+        is_curable: matches!(condition, Condition::NoRefusal | Condition::OneRefusal),
+        has_limit_for_fan_outs: condition == Condition::RealLimit && options.scope != Scope::Full,
+        leaves_retries_to_sdk: earlier
+            .iter()
+            .flat_map(|it| &it.traffic.attempts)
+            .any(|it| it.is_sdk_retry()),
+    };
+    let setup = MockSetup { deployments, speed, refusals: condition.refusals(), terms };
+    runner
+        .run(setup, Some(&|so_far, elapsed| pace.has_seen_enough(condition, so_far, elapsed)))
+        .await
 }
 
 #[cfg(test)]

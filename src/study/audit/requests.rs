@@ -1,130 +1,122 @@
-//! Groups attempts into requests. An attempt is a retry when it repeats the body of one that failed.
+//! Groups attempts into requests. An attempt is a retry when it repeats one that failed, and a
+//! failover when it takes the same prompt to another deployment.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{HashMap, VecDeque};
 
 use indexmap::IndexMap;
 use throttlelab_core::units::Time;
 
-use super::log::SeenAttempt;
+use super::identity::{UsualCalls, request_key};
+use super::links::Links;
+use super::traffic::SeenAttempt;
+use super::waits::{MOST_SANE_ATTEMPTS, Wait};
 
-/// One request's attempts, in order. Never empty.
-pub type Attempts = Vec<SeenAttempt>;
+/// Sooner than this after a failure, a call with another id may as well be the program's next one.
+const SHORTEST_PAUSE: Time = Time::from_millis(100);
 
-pub fn requests(attempts: &[SeenAttempt]) -> Vec<Attempts> {
-    let mut by_body: IndexMap<u64, Vec<SeenAttempt>> = IndexMap::new();
-    for &attempt in attempts {
-        by_body.entry(attempt.arrival.fingerprint).or_default().push(attempt);
+/// A request's attempts at one deployment, in order. Never empty.
+pub type Leg = Vec<SeenAttempt>;
+
+pub struct Request {
+    pub legs: Vec<Leg>,
+    /// Others are so like it that a retry of it could have passed for one of them.
+    pub has_twins: bool,
+}
+
+impl Request {
+    pub fn attempts(&self) -> impl Iterator<Item = &SeenAttempt> {
+        self.legs.iter().flatten()
     }
-    let mut requests: Vec<Attempts> = by_body.values().flat_map(|same| untangle(same)).collect();
-    requests.sort_by_key(|request| request[0].arrival.id);
-    requests
-}
 
-/// Attempts with one body may be several requests, even at once. Where it is open which failure a
-/// retry follows, it is given the one that it waited longest for.
-fn untangle(same: &[SeenAttempt]) -> Vec<Attempts> {
-    let mut links = Links { next: vec![None; same.len()], is_retry: vec![false; same.len()] };
-    link_numbered(same, &mut links);
-    link_the_rest(same, &mut links);
-    let firsts = (0..same.len()).filter(|&index| !links.is_retry[index]);
-    let from = |first| std::iter::successors(Some(first), |&index| links.next[index]);
-    firsts.map(|first| from(first).map(|index| same[index]).collect()).collect()
-}
+    pub fn first(&self) -> &SeenAttempt {
+        &self.legs[0][0]
+    }
 
-struct Links {
-    next: Vec<Option<usize>>,
-    is_retry: Vec<bool>,
-}
-
-impl Links {
-    fn join(&mut self, failure: usize, retry: usize) {
-        self.next[failure] = Some(retry);
-        self.is_retry[retry] = true;
+    /// The one that was served, or else the latest.
+    pub fn last(&self) -> &SeenAttempt {
+        let lasts = self.legs.iter().filter_map(|leg| leg.last());
+        lasts.max_by_key(|it| (it.answer.served, it.id)).unwrap_or(self.first())
     }
 }
 
-type Earliest<T> = BinaryHeap<Reverse<T>>;
-
-/// Failures that await a retry.
-#[derive(Default)]
-struct Waiting {
-    by_delivery: Earliest<(Time, Time, usize)>,
-    by_earliest_retry: Earliest<(Time, usize)>,
+pub fn requests(attempts: &[SeenAttempt], usual: Option<&UsualCalls>) -> Vec<Request> {
+    let mut alike: IndexMap<_, Vec<SeenAttempt>> = IndexMap::new();
+    for &seen in attempts {
+        let key =
+            (request_key(&seen.identity, usual), seen.identity.target, seen.identity.settings);
+        alike.entry(key).or_default().push(seen);
+    }
+    let mut legs = Vec::from_iter(alike.values().flat_map(|same| untangle(same, usual)));
+    legs.sort_by_key(|it| it.first().id);
+    join_failovers(legs, usual)
 }
 
-impl Waiting {
-    fn add(&mut self, index: usize, failure: &SeenAttempt) {
-        self.by_delivery.push(Reverse((failure.answer.done, failure.earliest_retry(), index)));
-    }
-
-    /// Of those that the client has by `now`, the one whose hint ends first.
-    fn take(&mut self, now: Time, even_if_early: bool) -> Option<usize> {
-        while let Some(&Reverse((_, earliest, index))) =
-            self.by_delivery.peek().filter(|top| top.0.0 <= now)
-        {
-            self.by_delivery.pop();
-            self.by_earliest_retry.push(Reverse((earliest, index)));
+/// Attempts that are alike may be several requests, even at once.
+fn untangle(same: &[SeenAttempt], usual: Option<&UsualCalls>) -> Vec<Request> {
+    let copies = usual.map(|usual| usual.copies(&same[0].identity));
+    let mut links = Links::find(same, copies.unwrap_or(1));
+    let mut spare = copies.unwrap_or(0).saturating_sub(links.firsts().count());
+    let mut is_unsure = false;
+    links.cut(|failure, retry, attempt| {
+        let (is_next, (failure, retry)) = (retry == failure + 1, (&same[failure], &same[retry]));
+        let wait = Wait { failure, attempt, until: retry.at };
+        if retry.is_sdk_retry() {
+            false
+        } else if copies.is_none() {
+            let may_be_new = failure.identity.body != retry.identity.body
+                && (!is_next || wait.length() < SHORTEST_PAUSE);
+            is_unsure |= may_be_new;
+            may_be_new
+        } else {
+            // While the program has copies left to send, it gets the benefit of the doubt.
+            let would_be_fault = failure.is_sdk_retry()
+                || !failure.is_curable()
+                || wait.is_early()
+                || wait.is_late()
+                || (failure.hint().is_none() && wait.length() < SHORTEST_PAUSE)
+                || attempt >= MOST_SANE_ATTEMPTS;
+            let is_new = spare > 0 && would_be_fault;
+            spare -= usize::from(is_new);
+            is_new
         }
-        self.by_earliest_retry.peek().filter(|top| even_if_early || top.0.0 <= now)?;
-        self.by_earliest_retry.pop().map(|Reverse((_, index))| index)
-    }
-}
-
-/// An SDK's retry number n can only follow a failure with number n - 1.
-fn link_numbered(same: &[SeenAttempt], links: &mut Links) {
-    let mut by_number: IndexMap<u64, Waiting> = IndexMap::new();
-    for (index, attempt) in same.iter().enumerate() {
-        let Some(number) = attempt.arrival.sdk_retry else { continue };
-        let before = number.checked_sub(1).and_then(|before| by_number.get_mut(&before));
-        if let Some(failure) = before.and_then(|waiting| waiting.take(attempt.arrival.at, true)) {
-            links.join(failure, index);
-        }
-        if !attempt.answer.served {
-            by_number.entry(number).or_default().add(index, attempt);
-        }
-    }
-}
-
-/// A program that had n copies in flight at once has n senders. While one of them is idle, an
-/// attempt is taken for its new request and not for another's early retry.
-fn link_the_rest(same: &[SeenAttempt], links: &mut Links) {
-    let senders = most_in_flight(same);
-    let mut waiting = Waiting::default();
-    let mut successes: Earliest<Time> = Earliest::new();
-    let mut busy = 0;
-    for (index, attempt) in same.iter().enumerate() {
-        let now = attempt.arrival.at;
-        busy -= drop_until(&mut successes, now);
-        if !links.is_retry[index] {
-            match waiting.take(now, busy >= senders) {
-                Some(failure) => links.join(failure, index),
-                None => busy += 1,
-            }
-        }
-        if attempt.answer.served {
-            successes.push(Reverse(attempt.answer.done));
-        } else if links.next[index].is_none() {
-            waiting.add(index, attempt);
-        }
-    }
-}
-
-fn most_in_flight(same: &[SeenAttempt]) -> usize {
-    let mut ends: Earliest<Time> = Earliest::new();
-    let in_flight = same.iter().map(|attempt| {
-        drop_until(&mut ends, attempt.arrival.at);
-        ends.push(Reverse(attempt.answer.done));
-        ends.len()
     });
-    in_flight.max().unwrap_or(0)
+    let has_twins = is_unsure || (copies > Some(1) && links.firsts().count() > 1);
+    let request = |first| Request {
+        legs: vec![links.chain(first).map(|index| same[index]).collect()],
+        has_twins,
+    };
+    links.firsts().map(request).collect()
 }
 
-/// Returns how many it dropped.
-fn drop_until(times: &mut Earliest<Time>, now: Time) -> usize {
-    let before = times.len();
-    while times.peek().is_some_and(|top| top.0 <= now) {
-        times.pop();
+/// Each of `legs` has one, and they are in order of their start.
+fn join_failovers(legs: Vec<Request>, usual: Option<&UsualCalls>) -> Vec<Request> {
+    /// Of the requests with one prompt that have failed.
+    const MOST_SEARCHED: usize = 1000;
+    let mut requests: Vec<Request> = Vec::new();
+    let mut unserved: HashMap<u64, VecDeque<usize>> = HashMap::new();
+    for request in legs {
+        let first = *request.first();
+        let waiting = unserved.entry(request_key(&first.identity, usual)).or_default();
+        let is_its_start = |&earlier: &usize| {
+            let earlier = &requests[earlier];
+            let is_open = !earlier.last().answer.served || earlier.last().at > first.at;
+            is_open
+                && earlier.first().answer.done <= first.at
+                && earlier.legs.iter().all(|leg| leg[0].identity.target != first.identity.target)
+        };
+        let earlier = waiting
+            .iter()
+            .take(MOST_SEARCHED)
+            .position(is_its_start)
+            .and_then(|place| waiting.remove(place));
+        let index = earlier.unwrap_or(requests.len());
+        match requests.get_mut(index) {
+            Some(earlier) => earlier.legs.extend(request.legs),
+            None => requests.push(request),
+        }
+        if !requests[index].first().answer.served {
+            waiting.push_front(index);
+        }
     }
-    before - times.len()
+    requests
 }

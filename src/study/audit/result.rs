@@ -1,39 +1,30 @@
-//! An audit's verdict. A run that tested no retry must not pass.
+//! An audit's verdict. A check that could not have failed has not passed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use throttlelab_core::units::Time;
 use throttlelab_core::wire::ByCause;
 
-use super::RetryFault;
-use super::findings::{AuditFinding, findings};
-use super::log::{MOST_ATTEMPTS, SeenAttempt};
-use super::requests::{Attempts, requests};
+use super::condition::Condition;
+use super::evidence::AuditFinding;
+use super::fault::RetryFault;
+use super::framework::Framework;
+use super::requests::Request;
+use super::traffic::SeenAttempt;
+use super::trial::{AuditProblem, ProgramEnd, Trial};
 use crate::metrics::AuditFigures;
 use crate::scenario::{Check, Expectation};
 
-/// These figures must be zero, unless an expectation speaks of them.
-const FAULTS: [&str; 5] =
-    ["nested_retries", "early_retries", "late_retries", "oversized_retries", "bad_request_retries"];
 const SAMPLE_REQUESTS: usize = 30;
 pub const SAMPLE_ATTEMPTS: usize = 200;
 
-/// How the program ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ProgramEnd {
-    Succeeded,
-    /// With its exit code, unless a signal ended it.
-    Failed(Option<i32>),
-    TimedOut,
-    TooManyAttempts,
-    Interrupted,
-}
-
-fn figures(requests: &[Attempts], findings: &[AuditFinding]) -> AuditFigures {
-    let attempts = || requests.iter().flatten();
+fn figures(requests: &[&Request], findings: &[AuditFinding]) -> AuditFigures {
+    let attempts = || requests.iter().flat_map(|request| request.attempts());
     let mut throttled_by = ByCause::default();
     attempts().filter_map(|seen| seen.answer.cause).for_each(|cause| throttled_by[cause] += 1);
-    let succeeded = attempts().filter(|seen| seen.answer.served).count() as u64;
+    let succeeded = requests.iter().filter(|it| it.last().answer.served).count() as u64;
     let (count, sent) = (requests.len() as u64, attempts().count() as u64);
     let found = |figure| {
         findings.iter().find(|finding| finding.figure == figure).map_or(0, |found| found.count)
@@ -46,12 +37,17 @@ fn figures(requests: &[Attempts], findings: &[AuditFinding]) -> AuditFigures {
         throttled: throttled_by.total(),
         throttled_by,
         amplification: (count > 0).then(|| sent as f64 / count as f64),
-        max_attempts: requests.iter().map(Vec::len).max().unwrap_or(0) as u64,
+        max_attempts: requests.iter().map(|it| it.attempts().count()).max().unwrap_or(0) as u64,
         early_retries: found(RetryFault::EarlyRetries),
         late_retries: found(RetryFault::LateRetries),
         nested_retries: found(RetryFault::NestedRetries),
         oversized_retries: found(RetryFault::OversizedRetries),
         bad_request_retries: found(RetryFault::BadRequestRetries),
+        no_backoff: found(RetryFault::NoBackoff),
+        too_many_attempts: found(RetryFault::TooManyAttempts),
+        lost_requests: found(RetryFault::LostRequests),
+        unrecovered: found(RetryFault::Unrecovered),
+        oversized_waits: found(RetryFault::OversizedWaits),
         unjittered_retries: found(RetryFault::UnjitteredRetries),
         abandoned: found(RetryFault::Abandoned),
     }
@@ -66,6 +62,9 @@ pub struct SampleAttempt {
     pub served: bool,
     pub retry_after_ms: Option<u64>,
     pub early: bool,
+    /// It went to another deployment than the first did.
+    #[serde(default)]
+    pub failed_over: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,64 +78,122 @@ pub struct Audit {
     pub figures: AuditFigures,
     pub findings: Vec<AuditFinding>,
     pub checks: Vec<Check>,
+    #[serde(default)]
+    pub not_tested: Vec<NotTested>,
+    #[serde(default)]
+    pub frameworks: BTreeSet<Framework>,
+    /// Empty unless the audit was a full one.
+    #[serde(default)]
+    pub conditions: Vec<ConditionResult>,
     /// Why the run proves nothing, whatever the checks say.
     pub problems: Vec<AuditProblem>,
     /// The requests that took the most attempts.
     pub samples: Vec<Vec<SampleAttempt>>,
 }
 
+/// A check that the conditions could not have failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum AuditProblem {
-    ProgramFailed { code: Option<i32> },
-    TimedOut { after: Time },
-    TooManyAttempts { attempts: usize },
-    Interrupted,
-    NothingSent,
-    AllInvalid { status: u16, code: String },
-    NeverRefused,
-    Text { text: String },
+pub struct NotTested {
+    pub expectation: String,
+    pub figure: RetryFault,
 }
 
-/// What happened, before it is judged.
-pub(super) struct Observed {
-    pub attempts: Vec<SeenAttempt>,
+/// One run of a full audit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConditionResult {
+    pub condition: Condition,
     pub ending: ProgramEnd,
-    pub ended_at: Time,
+    pub requests: u64,
+    pub succeeded: u64,
+    pub attempts: u64,
+    pub found: Vec<RetryFault>,
+    /// The request that took the most attempts.
+    pub sample: Vec<SampleAttempt>,
+}
+
+impl ConditionResult {
+    pub(super) fn of(condition: Condition, trial: &Trial) -> Self {
+        let AuditFigures { requests, succeeded, attempts, .. } =
+            figures(&Vec::from_iter(&trial.requests), &[]);
+        let longest = trial.requests.iter().min_by_key(|it| Reverse(it.attempts().count()));
+        let found = trial.findings.iter().map(|it| it.figure).collect();
+        Self {
+            condition,
+            ending: trial.ending,
+            requests,
+            succeeded,
+            attempts,
+            found,
+            sample: longest.map(sample).unwrap_or_default(),
+        }
+    }
 }
 
 impl Audit {
-    pub(super) fn judge(
+    /// There is at least one trial.
+    pub(super) fn of(
         scenario: &str,
         program: &str,
-        observed: &Observed,
+        trials: Vec<Trial>,
         expect: &[Expectation],
     ) -> Self {
-        let requests = requests(&observed.attempts);
-        let was_stopped = !matches!(observed.ending, ProgramEnd::Succeeded | ProgramEnd::Failed(_));
-        let findings = findings(&requests, was_stopped.then_some(observed.ended_at));
+        let mut findings: Vec<AuditFinding> = Vec::new();
+        for found in trials.iter().flat_map(|trial| &trial.findings) {
+            match findings.iter_mut().find(|known| known.figure == found.figure) {
+                Some(known) => known.count += found.count,
+                None => findings.push(found.clone()),
+            }
+        }
+        let mut requests = Vec::from_iter(trials.iter().flat_map(|trial| &trial.requests));
         let figures = figures(&requests, &findings);
-
-        let unspoken = FAULTS
-            .iter()
-            .filter(|&&figure| expect.iter().all(|given| given.figure.path != [figure]))
-            .map(|figure| Expectation::parse(&format!("{figure} == 0"), &figures, &[]))
+        let fault_in = |it: &Expectation| {
+            RetryFault::ALL.into_iter().find(|fault| it.figure.path == [fault.figure()])
+        };
+        let unspoken = RetryFault::ALL
+            .into_iter()
+            .filter(|&fault| {
+                fault.fails_by_default()
+                    && expect.iter().all(|given| fault_in(given) != Some(fault))
+            })
+            // A bound on attempts is the user's own word on how many are too many.
+            .filter(|&fault| {
+                fault != RetryFault::TooManyAttempts
+                    || expect.iter().all(|given| given.figure.path != ["max_attempts"])
+            })
+            .map(|fault| Expectation::parse(&format!("{} == 0", fault.figure()), &figures, &[]))
             .map(|parsed| parsed.expect("each fault is a figure"));
-        let checks: Vec<Check> = unspoken
-            .chain(expect.iter().cloned())
-            .map(|expectation| expectation.judge(program, |_| Some(&figures)))
-            .collect();
-        let problems = problems(observed, figures.max_attempts > 1);
+        let (mut checks, mut not_tested) = (Vec::new(), Vec::new());
+        for expectation in unspoken.chain(expect.iter().cloned()) {
+            let check = expectation.judge(program, |_| Some(&figures));
+            match fault_in(&expectation)
+                .filter(|fault| check.passed && trials.iter().all(|it| !it.tested.contains(fault)))
+            {
+                Some(figure) => {
+                    not_tested.push(NotTested { expectation: check.expectation, figure })
+                }
+                None => checks.push(check),
+            }
+        }
+        let problems = Vec::from_iter(trials.iter().flat_map(Trial::problems));
+        let stopped =
+            trials.iter().find(|it| !it.ending.is_its_own() && it.ending != ProgramEnd::SeenEnough);
+        requests.sort_by_key(|request| Reverse(request.attempts().count()));
         Self {
             scenario: scenario.to_owned(),
             program: program.to_owned(),
-            ending: observed.ending,
+            ending: stopped.unwrap_or(&trials[0]).ending,
             passed: problems.is_empty() && checks.iter().all(|check| check.passed),
             figures,
             findings,
             checks,
+            not_tested,
             problems,
-            samples: samples(requests),
+            frameworks: trials.iter().flat_map(|it| it.traffic.frameworks.clone()).collect(),
+            conditions: trials
+                .iter()
+                .filter_map(|it| Some(ConditionResult::of(it.condition?, it)))
+                .collect(),
+            samples: requests.into_iter().take(SAMPLE_REQUESTS).map(sample).collect(),
         }
     }
 
@@ -164,49 +221,22 @@ pub enum AuditStatus {
     Inconclusive,
 }
 
-fn problems(observed: &Observed, has_retried: bool) -> Vec<AuditProblem> {
-    let ending = match observed.ending {
-        ProgramEnd::Succeeded => None,
-        ProgramEnd::Failed(code) => Some(AuditProblem::ProgramFailed { code }),
-        ProgramEnd::TimedOut => {
-            Some(AuditProblem::TimedOut { after: Time::from_secs(observed.ended_at.floor_secs()) })
-        }
-        ProgramEnd::TooManyAttempts => {
-            Some(AuditProblem::TooManyAttempts { attempts: MOST_ATTEMPTS })
-        }
-        ProgramEnd::Interrupted => Some(AuditProblem::Interrupted),
-    };
-    // A 401 or a 404 is a mistake in the set-up, and a client that leaves was not refused.
-    let is_mistake = |seen: &SeenAttempt| {
-        seen.is_bad_request() && seen.answer.error_code != Some("context_length_exceeded")
-    };
-    let tests_retries = |seen: &SeenAttempt| {
-        !seen.answer.served && !is_mistake(seen) && (has_retried || !seen.client_left)
-    };
-    let traffic = match &observed.attempts[..] {
-        [] => Some(AuditProblem::NothingSent),
-        all @ [first, ..] if all.iter().all(is_mistake) => Some(AuditProblem::AllInvalid {
-            status: first.answer.status,
-            code: first.answer.error_code.unwrap_or_default().to_owned(),
-        }),
-        all => (!all.iter().any(tests_retries)).then_some(AuditProblem::NeverRefused),
-    };
-    ending.into_iter().chain(traffic).collect()
-}
-
-fn samples(mut requests: Vec<Attempts>) -> Vec<Vec<SampleAttempt>> {
-    requests.sort_by_key(|request| std::cmp::Reverse(request.len()));
-    let steps = |request: &Attempts| {
-        let since_first = |time: Time| (time - request[0].arrival.at).as_micros() as f64 / 1e6;
+fn sample(request: &Request) -> Vec<SampleAttempt> {
+    let since_first = |time: Time| (time - request.first().at).as_micros() as f64 / 1e6;
+    let mut steps = Vec::new();
+    for (place, leg) in request.legs.iter().enumerate() {
         let step = |(index, seen): (usize, &SeenAttempt)| SampleAttempt {
-            sent_s: since_first(seen.arrival.at),
+            sent_s: since_first(seen.at),
             done_s: since_first(seen.answer.done),
             status: seen.answer.status,
             served: seen.answer.served,
             retry_after_ms: seen.hint().map(Time::ceil_millis),
-            early: index > 0 && seen.arrival.at < request[index - 1].earliest_retry(),
+            early: index > 0 && seen.at < leg[index - 1].earliest_retry(),
+            failed_over: place > 0,
         };
-        request.iter().enumerate().take(SAMPLE_ATTEMPTS).map(step).collect()
-    };
-    requests.iter().take(SAMPLE_REQUESTS).map(steps).collect()
+        steps.extend(leg.iter().enumerate().take(SAMPLE_ATTEMPTS).map(step));
+    }
+    steps.sort_by(|a, b| a.sent_s.total_cmp(&b.sent_s));
+    steps.truncate(SAMPLE_ATTEMPTS);
+    steps
 }

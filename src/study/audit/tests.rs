@@ -1,8 +1,9 @@
 use throttlelab_core::units::Time;
 use throttlelab_core::wire::Cause;
-use throttlelab_mock::http::{Answer, Arrival};
+use throttlelab_mock::http::Answer;
 
-use super::log::SeenAttempt;
+use super::identity::Identity;
+use super::traffic::{SeenAttempt, Traffic};
 use super::*;
 use crate::metrics::AuditFigures;
 use crate::scenario::Expectation;
@@ -10,23 +11,25 @@ use crate::scenario::Expectation;
 /// An attempt with this body, sent at this millisecond and served 50 ms later.
 fn served(body: u64, at: u64) -> SeenAttempt {
     SeenAttempt {
-        arrival: Arrival {
-            id: 0,
-            at: Time::from_millis(at),
-            fingerprint: body,
-            api: None,
-            sdk_retry: None,
+        at: Time::from_millis(at),
+        identity: Identity {
+            body,
+            prompt: body,
+            unstamped: body,
+            unnumbered: body,
+            ..Identity::default()
         },
         answer: Answer {
             status: 200,
             cause: None,
             error_code: None,
             served: true,
+            is_scripted: false,
             retry_after: None,
             retry_after_ms: None,
             done: Time::from_millis(at + 50),
         },
-        client_left: false,
+        ..SeenAttempt::default()
     }
 }
 
@@ -45,7 +48,7 @@ fn refused(body: u64, at: u64, hint: u64) -> SeenAttempt {
 }
 
 fn numbered(mut seen: SeenAttempt, retry: u64) -> SeenAttempt {
-    seen.arrival.sdk_retry = Some(retry);
+    seen.sdk_retry = Some(retry);
     seen
 }
 
@@ -54,12 +57,22 @@ fn judged_after(
     ending: ProgramEnd,
     expect: &[&str],
 ) -> Audit {
+    judged_on(&Terms::default(), attempts, ending, expect)
+}
+
+fn judged_on(
+    terms: &Terms,
+    attempts: impl IntoIterator<Item = SeenAttempt>,
+    ending: ProgramEnd,
+    expect: &[&str],
+) -> Audit {
     let mut attempts: Vec<SeenAttempt> = attempts.into_iter().collect();
-    attempts.sort_by_key(|seen| seen.arrival.at);
-    attempts.iter_mut().zip(0..).for_each(|(seen, id)| seen.arrival.id = id);
+    attempts.sort_by_key(|seen| seen.at);
+    attempts.iter_mut().zip(0..).for_each(|(seen, id)| seen.id = id);
     let parse = |text: &&str| Expectation::parse(text, &AuditFigures::default(), &[]).unwrap();
     let expect: Vec<_> = expect.iter().map(parse).collect();
-    Audit::judge("s", "p", &Observed { attempts, ending, ended_at: Time::MINUTE }, &expect)
+    let traffic = Traffic { attempts, ..Traffic::default() };
+    Audit::of("s", "p", vec![Trial::judge(traffic, ending, Time::MINUTE, terms)], &expect)
 }
 
 fn judged(attempts: impl IntoIterator<Item = SeenAttempt>) -> Audit {
@@ -118,7 +131,7 @@ fn a_program_stopped_in_its_sleep_was_late_unless_it_had_moved_on() {
     let asleep = judged_after([refused(1, 0, 300)], ProgramEnd::TimedOut, &[]);
     assert_eq!(found(&asleep), [(RetryFault::LateRetries, 1)]);
     let busy = judged_after([refused(1, 0, 300), served(2, 59_000)], ProgramEnd::TimedOut, &[]);
-    assert_eq!((found(&busy), busy.passed), (vec![], false));
+    assert_eq!((found(&busy), busy.passed), (vec![(RetryFault::Abandoned, 1)], false));
 }
 
 #[test]
@@ -128,9 +141,16 @@ fn twelve_rounds_of_three_are_found_with_or_without_the_sdks_numbers() {
         [judged((0..36).map(call)), judged((0..36).map(|nth| numbered(call(nth), nth % 3)))]
     {
         assert_eq!(audit.figures.amplification, Some(36.0));
-        assert_eq!(found(&audit), [(RetryFault::NestedRetries, 11), (RetryFault::Abandoned, 1)]);
+        assert_eq!(
+            found(&audit),
+            [
+                (RetryFault::NestedRetries, 11),
+                (RetryFault::TooManyAttempts, 1),
+                (RetryFault::Abandoned, 1)
+            ]
+        );
     }
-    assert!(judged((0..36).map(|nth| refused(1, nth * 100, 40))).passed);
+    assert!(judged((0..16).map(|nth| refused(1, nth * 100, 40))).passed);
 }
 
 #[test]
@@ -209,7 +229,7 @@ fn a_run_that_tests_nothing_does_not_pass() {
             AuditProblem::AllInvalid { status: 404, code: String::new() },
         ),
         (
-            vec![refused(1, 0, 300)],
+            vec![refused(1, 0, 300), served(1, 400)],
             ProgramEnd::Failed(Some(7)),
             AuditProblem::ProgramFailed { code: Some(7) },
         ),
@@ -217,4 +237,137 @@ fn a_run_that_tests_nothing_does_not_pass() {
         let audit = judged_after(attempts, ending, &[]);
         assert_eq!((audit.passed, audit.problems), (false, vec![problem]));
     }
+}
+
+fn faults(audit: &Audit) -> Vec<RetryFault> {
+    audit.findings.iter().filter(|it| audit.fails_on(it)).map(|it| it.figure).collect()
+}
+
+fn is_untested(audit: &Audit, fault: RetryFault) -> bool {
+    let is_checked = audit.checks.iter().any(|it| it.expectation.starts_with(&fault.figure()));
+    !is_checked && audit.not_tested.iter().any(|it| it.figure == fault)
+}
+
+/// As a full audit knows a program that sends these when nothing is refused.
+fn knowing(usual: impl IntoIterator<Item = SeenAttempt>) -> Terms {
+    let usual = UsualCalls::new(usual.into_iter().map(|it| it.identity), false);
+    Terms { usual: Some(Arc::new(usual)), ..Terms::default() }
+}
+
+/// With an id in its prompt that makes it differ from all others.
+fn stamped(mut seen: SeenAttempt, stamp: u64) -> SeenAttempt {
+    (seen.identity.body, seen.identity.prompt) = (1000 + stamp, 1000 + stamp);
+    seen
+}
+
+#[test]
+fn what_could_not_have_failed_is_not_tested() {
+    // A fixed second outlasts the hint, and the request succeeds before any layer has given up.
+    let scripted = |mut seen: SeenAttempt| {
+        seen.answer.is_scripted = true;
+        seen
+    };
+    let audit =
+        judged([scripted(refused(1, 0, 300)), scripted(refused(1, 1050, 300)), served(1, 2100)]);
+    let tested = Vec::from_iter(audit.checks.iter().map(|it| it.expectation.as_str()));
+    assert_eq!((tested, audit.not_tested.len()), (vec!["late_retries == 0"], 8));
+
+    let three = |number: fn(SeenAttempt, u64) -> SeenAttempt| {
+        judged((0..5).map(|nth| number(refused(1, nth * 360, 300), nth)))
+    };
+    assert!(
+        !is_untested(&three(numbered), RetryFault::NestedRetries)
+            && !is_untested(&three(numbered), RetryFault::EarlyRetries)
+    );
+    assert!(is_untested(&three(|seen, _| seen), RetryFault::NestedRetries));
+}
+
+#[test]
+fn an_error_exit_is_sound_only_where_no_retry_could_succeed() {
+    let twice = [refused(1, 0, 300), refused(1, 360, 300)];
+    assert!(judged_after(twice, ProgramEnd::Failed(Some(1)), &[]).passed);
+    let curable = Terms { is_curable: true, ..Terms::default() };
+    assert_eq!(
+        faults(&judged_on(&curable, twice, ProgramEnd::Succeeded, &[])),
+        [RetryFault::Unrecovered]
+    );
+}
+
+#[test]
+fn without_a_hint_the_waits_must_grow() {
+    let after = |waits: &[u64]| {
+        let starts = waits.iter().scan(0, |at, wait| {
+            *at += 50 + wait;
+            Some(*at)
+        });
+        faults(&judged([0].into_iter().chain(starts).map(|at| failed(1, at, 503))))
+    };
+    for sound in [&[400, 900][..], &[0, 800, 1600], &[50, 100, 200], &[1000; 8], &[0]] {
+        assert_eq!(after(sound), [], "{sound:?}");
+    }
+    for hurried in [&[3, 5][..], &[100; 4], &[5, 5, 5, 2000, 5, 5, 5]] {
+        assert_eq!(after(hurried), [RetryFault::NoBackoff], "{hurried:?}");
+    }
+    assert_eq!(after(&[0; 49]), [RetryFault::NoBackoff, RetryFault::TooManyAttempts]);
+}
+
+#[test]
+fn a_bound_on_attempts_is_the_users_own_word_on_too_many() {
+    let twenty = || (0..20).map(|nth| refused(1, nth * 100, 40));
+    assert_eq!(faults(&judged(twenty())), [RetryFault::TooManyAttempts]);
+    assert!(judged_after(twenty(), ProgramEnd::Succeeded, &["max_attempts <= 20"]).passed);
+}
+
+#[test]
+fn losses_are_a_fan_outs_only_if_the_requests_were_open_together() {
+    let losing_130 = |gap: u64| {
+        judged((0..200).flat_map(|body| {
+            let last = if body < 70 {
+                served(body, body * gap + 1100)
+            } else {
+                refused(body, body * gap + 1100, 1000)
+            };
+            [refused(body, body * gap, 1000), last]
+        }))
+    };
+    assert_eq!(
+        [losing_130(1).figures.lost_requests, losing_130(200).figures.lost_requests],
+        [130, 0]
+    );
+}
+
+#[test]
+fn going_to_another_deployment_is_no_early_retry_but_coming_back_is() {
+    let at_backup = |mut seen: SeenAttempt| {
+        seen.identity.target = 1;
+        seen
+    };
+    let audit = judged([refused(1, 0, 2000), at_backup(served(1, 60))]);
+    assert_eq!((found(&audit), audit.figures.requests, audit.figures.succeeded), (vec![], 1, 1));
+    let back = judged([refused(1, 0, 2000), at_backup(refused(1, 60, 2000)), served(1, 120)]);
+    assert_eq!(found(&back), [(RetryFault::EarlyRetries, 1)]);
+}
+
+#[test]
+fn a_stall_is_not_a_late_retry() {
+    assert!(judged([numbered(refused(1, 0, 3), 0), numbered(served(1, 3060), 1)]).passed);
+    assert!(judged([numbered(refused(1, 0, 300), 0), numbered(served(1, 30_000), 1)]).passed);
+    assert!(judged([refused(1, 0, 300), served(1, 6000)]).passed);
+}
+
+#[test]
+fn rounds_are_nested_unless_the_program_has_that_many_such_requests() {
+    let rounds = |gap: u64| {
+        (0..9).map(move |nth| {
+            stamped(numbered(refused(1, nth * 100 + nth / 3 * gap, 40), nth % 3), nth / 3)
+        })
+    };
+    let with = |copies: u64| {
+        let terms = knowing((0..copies).map(|nth| stamped(served(1, 0), 50 + nth)));
+        judged_on(&terms, rounds(0), ProgramEnd::Succeeded, &[])
+    };
+    assert_eq!([1, 2, 3].map(|copies| with(copies).figures.nested_retries), [2, 1, 0]);
+    // With nothing to go by, a pause marks a retry, and without one it cannot be told.
+    assert_eq!(judged(rounds(500)).figures.nested_retries, 2);
+    assert!(is_untested(&judged(rounds(0)), RetryFault::NestedRetries));
 }

@@ -10,11 +10,14 @@ request = urllib.request.Request(
     b'{"model": "gpt-4o", "input": "Hello"}',
     {"api-key": os.environ["AZURE_OPENAI_API_KEY"]},
 )
-for _ in range(5):
+for attempt in range(5):
     try:
         urllib.request.urlopen(request).read()
         break
     except urllib.error.HTTPError as error:
-        time.sleep(int(error.headers["retry-after-ms"]) / 1000)
+        wait = int(error.headers.get("retry-after-ms", 0)) / 1000 or 0.5 * 2**attempt
+        if not (error.code == 429 or error.code >= 500) or wait > 120:
+            raise
+        time.sleep(wait)
 else:
     raise SystemExit("every attempt was refused")

@@ -13,6 +13,8 @@ macro_rules! all_safe {
     };
 }
 
+const FILTERED: &str =
+    r#""content_filter_results":{"violence":{"filtered":true,"severity":"medium"}}"#;
 const PROMPT_FILTER: &str =
     concat!(r#""prompt_filter_results":[{"prompt_index":0,"#, all_safe!(), "}]");
 
@@ -43,6 +45,7 @@ impl ChatWriter {
 
     fn finish_reason(&self) -> &'static str {
         match &self.completion {
+            Completion { output, .. } if output.is_filtered => r#""content_filter""#,
             Completion { is_cut: true, .. } => r#""length""#,
             Completion { output, .. } if output.tool.is_some() => r#""tool_calls""#,
             _ => r#""stop""#,
@@ -105,7 +108,11 @@ impl CompletionWriter for ChatWriter {
             let comma = if choice == 0 { "" } else { "," };
             append!(out, comma, r#"{"index":"#, choice);
             append!(out, r#","finish_reason":"#, self.finish_reason());
-            out.push_str(concat!(r#","logprobs":null,"#, all_safe!(), ","));
+            out.extend([
+                r#","logprobs":null,"#,
+                if output.is_filtered { FILTERED } else { all_safe!() },
+                ",",
+            ]);
             if self.is_chat {
                 out.push_str(r#""message":"#);
                 self.message(choice, visible_tokens, "", out);

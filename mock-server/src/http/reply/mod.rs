@@ -23,6 +23,7 @@ use tokio::time::Instant;
 
 use super::output::Output;
 use super::request::Wanted;
+use super::response_id::{History, ResponseIds};
 use super::route::Route;
 use crate::http::refusal::{REGION, Refusal, RefusedBy};
 use crate::service::{Attempt, Capacity, DeploymentSettings, Outcome, Profile, Reply};
@@ -62,6 +63,7 @@ impl DeploymentLabels {
 /// A call and the service's reply to it, whose times are on the wall clock.
 pub struct Exchange<'a> {
     pub id: u64,
+    pub ids: ResponseIds,
     pub route: Route<'a>,
     pub attempt: &'a Attempt,
     pub reply: &'a Reply,
@@ -118,10 +120,17 @@ impl Exchange<'_> {
                 let body = embeddings::body(seeds, dimensions, encoding, model, self.reply.usage);
                 (body, Some(delivery))
             }
-            (Wanted::Text { output, choices, include_usage }, error) => {
+            (Wanted::Text { output, choices, include_usage, history }, error) => {
                 let completion = self.completion(output, choices);
                 match self.route.api {
-                    Api::Responses => self.text(ResponsesWriter::new(completion), error, delivery),
+                    Api::Responses => {
+                        let with_reply = |it: History| History {
+                            tokens: it.tokens + completion.visible_tokens,
+                            ..it
+                        };
+                        let id = self.ids.write(self.id, history.map(with_reply));
+                        self.text(ResponsesWriter::new(completion, id), error, delivery)
+                    }
                     api => {
                         self.text(ChatWriter::new(completion, api, include_usage), error, delivery)
                     }

@@ -8,18 +8,28 @@ use super::delivery::CompletionWriter;
 
 pub struct ResponsesWriter {
     completion: Completion,
+    response_id: String,
     item_id: String,
     events_sent: u64,
 }
 
 impl ResponsesWriter {
-    pub fn new(completion: Completion) -> Self {
+    pub fn new(completion: Completion, response_id: String) -> Self {
         let kind = if completion.output.tool.is_some() { "fc" } else { "msg" };
-        Self { item_id: format!("{kind}_{:x}", completion.id), completion, events_sent: 0 }
+        Self {
+            response_id,
+            item_id: format!("{kind}_{:x}", completion.id),
+            completion,
+            events_sent: 0,
+        }
     }
 
     fn final_status(&self) -> &'static str {
-        if self.completion.is_cut { "incomplete" } else { "completed" }
+        if self.completion.is_cut || self.completion.output.is_filtered {
+            "incomplete"
+        } else {
+            "completed"
+        }
     }
 
     fn text(&self) -> String {
@@ -48,7 +58,8 @@ impl ResponsesWriter {
 
     /// The response object, which has output and usage once it has its text.
     fn response(&self, status: &str, text: Option<&str>) -> String {
-        let Completion { id, created, model_json, usage, is_cut, .. } = &self.completion;
+        let (id, Completion { created, model_json, usage, is_cut, .. }) =
+            (&self.response_id, &self.completion);
         let output: Value = text.map(|text| self.item(Some(text))).into_iter().collect();
         let usage = json!(text.map(|_| json!({
             "input_tokens": usage.prompt_tokens,
@@ -57,10 +68,13 @@ impl ResponsesWriter {
             "output_tokens_details": { "reasoning_tokens": usage.reasoning_tokens },
             "total_tokens": usage.total_tokens(),
         })));
-        let incomplete =
-            if *is_cut && text.is_some() { r#"{"reason":"max_output_tokens"}"# } else { "null" };
+        let incomplete = match text {
+            Some(_) if self.completion.output.is_filtered => r#"{"reason":"content_filter"}"#,
+            Some(_) if *is_cut => r#"{"reason":"max_output_tokens"}"#,
+            _ => "null",
+        };
         format!(
-            r#"{{"id":"resp_{id:x}","object":"response","created_at":{created},"status":"{status}","model":{model_json},"error":null,"incomplete_details":{incomplete},"instructions":null,"metadata":{{}},"parallel_tool_calls":true,"temperature":1.0,"top_p":1.0,"tool_choice":"auto","tools":[],"output":{output},"usage":{usage}}}"#
+            r#"{{"id":"{id}","object":"response","created_at":{created},"status":"{status}","model":{model_json},"error":null,"incomplete_details":{incomplete},"instructions":null,"metadata":{{}},"parallel_tool_calls":true,"temperature":1.0,"top_p":1.0,"tool_choice":"auto","tools":[],"output":{output},"usage":{usage}}}"#
         )
     }
 

@@ -88,13 +88,13 @@ async fn listing_models_takes_the_api_key_and_not_the_control_key() {
 
 #[derive(Default)]
 struct RefuseFirst {
-    arrivals: Mutex<Vec<Arrival>>,
+    arrivals: Mutex<Vec<(u64, Option<u64>)>>,
     answers: Mutex<Vec<Answer>>,
 }
 
 impl Observer for RefuseFirst {
     fn arrived(&self, arrival: &Arrival) -> Option<ScriptedFailure> {
-        self.arrivals.lock().unwrap().push(*arrival);
+        self.arrivals.lock().unwrap().push((arrival.fingerprint, arrival.sdk_retry));
         let outcome = Outcome::Throttled(Cause::Requests);
         (arrival.id == 0).then_some(ScriptedFailure { outcome, hint: Some(Time::from_millis(300)) })
     }
@@ -116,7 +116,7 @@ async fn an_observer_sees_every_call_and_can_script_a_refusal() {
     let statuses: Vec<_> = observer.answers.lock().unwrap().iter().map(|a| a.status).collect();
     assert_eq!(statuses, [429, 200, 400]);
     let arrivals = observer.arrivals.lock().unwrap();
-    assert_eq!(arrivals[0].fingerprint, arrivals[1].fingerprint);
-    assert_ne!(arrivals[1].fingerprint, arrivals[2].fingerprint);
-    assert_eq!(arrivals[1].sdk_retry, Some(1));
+    assert_eq!(arrivals[0].0, arrivals[1].0);
+    assert_ne!(arrivals[1].0, arrivals[2].0);
+    assert_eq!(arrivals[1].1, Some(1));
 }

@@ -1,8 +1,10 @@
 //! The server, over loopback.
 
+mod agents;
 mod apis;
 mod control;
 mod errors;
+mod script;
 mod throttling;
 
 use reqwest::header::HeaderMap;

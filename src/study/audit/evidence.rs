@@ -1,0 +1,50 @@
+//! A fault that was found, with its evidence.
+
+use serde::{Deserialize, Serialize};
+use throttlelab_core::units::Time;
+
+use super::condition::Condition;
+use super::fault::RetryFault;
+use crate::scenario::Check;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditFinding {
+    pub figure: RetryFault,
+    pub count: u64,
+    pub evidence: FaultEvidence,
+    /// In a full audit, where the evidence is from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
+}
+
+/// The worst case of a fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum FaultEvidence {
+    Wait { hint: Time, waited: Time, reads_ms_as_seconds: bool },
+    StillWaiting { hint: Time, waited: Time },
+    Resent,
+    ResentAfter { status: u16, code: Option<String> },
+    Rounds { attempts: usize, rounds: usize },
+    WaitedAlike,
+    Hurried { retries: usize, longest_wait: Time },
+    KeptOn { attempts: usize },
+    FanOut { at_once: usize, lost: usize, of: usize },
+    GaveUp { attempt: usize, status: u16, left_early: bool },
+    Text { text: String },
+}
+
+impl AuditFinding {
+    pub(super) fn counted(
+        figure: RetryFault,
+        count: usize,
+        evidence: FaultEvidence,
+    ) -> Option<Self> {
+        (count > 0).then_some(Self { figure, count: count as u64, evidence, condition: None })
+    }
+
+    /// Whether `check` failed on this finding's figure.
+    pub fn is_why(&self, check: &Check) -> bool {
+        !check.passed && check.expectation.trim_start().starts_with(&self.figure.figure())
+    }
+}
