@@ -1,0 +1,6 @@
+"""The Python SDK as it comes."""
+
+from openai import AzureOpenAI
+
+client = AzureOpenAI()
+client.responses.create(model="chat", input="Hello")
