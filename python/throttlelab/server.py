@@ -83,6 +83,8 @@ class Server:
         settings: Mapping[str, Any] | None = None,
         log_requests: int = 10_000,
     ) -> None:
+        if not isinstance(scenario, str | os.PathLike | None):
+            raise TypeError("the first argument is a scenario's path; give a size as tpm=30_000")
         if scenario is None:
             tpm = AMPLE_TPM if tpm is None and ptu is None else tpm
             settings = {"deployments.main.latency": "none", **(settings or {})}
@@ -143,7 +145,8 @@ class Server:
         cause: str = "tokens",
         in_stream: bool = False,
     ) -> None:
-        """Answers the very next calls with 429, ahead of any other scripted reply."""
+        """Answers the very next calls with 429, ahead of other replies. `hint` may be None."""
+        hint = None if hint == "none" else hint
         self._script(refuse=count, hint=hint, cause=cause, in_stream=in_stream)
 
     def reply(self, text: str, *, times: int = 1) -> None:
@@ -185,7 +188,10 @@ class Server:
     @property
     def findings(self) -> list[Finding]:
         """The faults so far that would fail an audit."""
-        return [_read(Finding, entry) for entry in self.audit["findings"] if entry["fails"]]
+        audit = self.audit
+        if not audit["attempts"]:
+            raise ServerError(f"nothing has been sent to {self.url}, so there is nothing to judge")
+        return [_read(Finding, entry) for entry in audit["findings"] if entry["fails"]]
 
     @property
     def audit(self) -> dict[str, Any]:
@@ -210,5 +216,5 @@ class Server:
         finally:
             connection.close()
         if response.status != 200:
-            raise ServerError(answer["error"]["message"])
+            raise ServerError(answer["error"]["message"].partition(" at line ")[0])
         return answer

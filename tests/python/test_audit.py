@@ -16,6 +16,7 @@ CORRECT += [EXAMPLES / "standard_library.py"]
 
 # What each must be found to do, and words that its advice must have.
 FAULTY = {
+    "endless_server_errors": ("too_many_attempts", "set number"),
     "fan_out": ("lost_requests", "semaphore"),
     "fifty_retries": ("too_many_attempts", "set number"),
     "ignores_hint": ("early_retries", "retry-after"),
@@ -23,12 +24,13 @@ FAULTY = {
     "langchain_with_retry_alone": ("early_retries", "AzureChatOpenAI(max_retries=4)"),
     "litellm_num_retries": ("nested_retries", "max_retries=4 in place of num_retries"),
     "llama_index_defaults": ("nested_retries", "max_retries=0 and openai_client"),
-    "nested_layers": ("nested_retries", "Remove the loop"),
+    "nested_layers": ("nested_retries", "Remove any loop"),
     "never_retries": ("unrecovered", "max_retries=4"),
     "no_backoff": ("no_backoff", "twice as long"),
     "pydantic_ai_in_a_loop": ("nested_retries", "AzureProvider(openai_client="),
     "retries_every_error": ("bad_request_retries", "Retry only"),
-    "stamped_layers": ("nested_retries", "Remove the loop"),
+    "second_step": ("nested_retries", "Remove any loop"),
+    "stamped_layers": ("nested_retries", "Remove any loop"),
     "unnumbered_layers": ("nested_retries", "one layer"),
     "wrong_unit": ("late_retries", "milliseconds"),
 }

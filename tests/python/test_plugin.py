@@ -42,7 +42,9 @@ def test_a_retry_that_ignores_the_hint_is_a_finding_until_a_reset(throttlelab):
     chat()
     assert [(it.figure, it.count) for it in server.findings] == [("early_retries", 1)]
     server.reset()
-    assert (server.findings, server.requests) == ([], [])
+    assert server.requests == []
+    with pytest.raises(ServerError, match="nothing has been sent"):
+        _ = server.findings
 
 
 def test_errors_and_the_content_filter(throttlelab):

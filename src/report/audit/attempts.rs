@@ -1,10 +1,10 @@
 //! A program's own attempts, drawn and listed as the evidence for each finding.
 
-use super::words::condition_name;
+use super::words::run_name;
 use crate::report::chart::{Bar, Bars, Chart, Ink, Key, Measure, Style};
 use crate::report::document::{Section, Table};
 use crate::report::numbers::{millis, or_dash};
-use crate::report::text::{capitalised, counted, only_if};
+use crate::report::text::{counted, only_if};
 use crate::study::audit::{Audit, SAMPLE_ATTEMPTS, SampleAttempt};
 
 const CHARTED_REQUESTS: usize = 9;
@@ -18,16 +18,15 @@ pub fn timelines(audit: &Audit) -> Option<Chart> {
     let by_condition = audit
         .conditions
         .iter()
-        .filter(|it| it.attempts > it.succeeded)
-        .map(|it| (capitalised(condition_name(it.condition)), &it.sample));
+        .filter(|it| it.attempts > it.succeeded && (it.step == 1 || !it.found.is_empty()))
+        .map(|it| (run_name(it), &it.sample));
     let (samples, note) = match audit.conditions.is_empty() {
-        true => (
-            Vec::from_iter(numbered),
-            "The requests that took the most attempts, as the server saw them.",
-        ),
+        true => {
+            (Vec::from_iter(numbered), "Requests as the server saw them, any with a fault first.")
+        }
         false => (
             Vec::from_iter(by_condition),
-            "The request that took the most attempts under each condition.",
+            "One request under each condition, as the server saw it.",
         ),
     };
     let [served, past_hint] = [0, 1].map(Ink::strategy);
@@ -37,10 +36,16 @@ pub fn timelines(audit: &Audit) -> Option<Chart> {
         for (index, step) in steps.iter().enumerate() {
             let ink = if step.served { served } else { Ink::REFUSED };
             parts.push(((step.done_s - step.sent_s) * 1000.0, ink));
-            if let Some(next) = steps.get(index + 1) {
-                let wait = (next.sent_s - step.done_s) * 1000.0;
+            let next = steps.get(index + 1);
+            if let Some(seconds) =
+                next.map(|next| next.sent_s - step.done_s).or(step.stopped_after_s)
+            {
+                let wait = seconds * 1000.0;
                 let asked = step.retry_after_ms.map_or(wait, |hint| wait.min(hint as f64));
-                parts.push((asked, if next.early { cut_short } else { Ink::ADMITTED }));
+                parts.push((
+                    asked,
+                    if next.is_some_and(|it| it.early) { cut_short } else { Ink::ADMITTED },
+                ));
                 parts.push((wait - asked, past_hint));
             }
         }
@@ -82,8 +87,15 @@ pub fn attempts_of(steps: &[SampleAttempt]) -> Section {
             millis(step.sent_s * 1000.0),
             format!("{}{aside}", step.status),
             or_dash(step.retry_after_ms, |hint| millis(hint as f64)),
-            or_dash(steps.get(index + 1), waited),
+            steps.get(index + 1).map_or_else(
+                || {
+                    or_dash(step.stopped_after_s, |it| {
+                        format!("{}, until it was stopped", millis(it * 1000.0))
+                    })
+                },
+                waited,
+            ),
         ]);
     }
-    Section::new("The request with the most attempts").table(table).detail()
+    Section::new("The request that shows the most").table(table).detail()
 }

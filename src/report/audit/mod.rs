@@ -5,14 +5,12 @@ mod words;
 
 use attempts::{attempts_of, timelines};
 use serde_json::{Value, json};
-use words::{
-    condition_answer, condition_name, failing_faults, fault, framework_fix, problem, why_not_tested,
-};
+use words::{condition_answer, failing_faults, fault, framework_fix, problem, why_not_tested};
 pub use words::{opening, problems_in_words, progress};
 
 use super::document::{Action, Document, KeyFigure, Section, Statement, Table, Tone, Verdict};
 use super::numbers::{grouped, or_dash};
-use super::text::{capitalised, counted, listed, only_if, quoted};
+use super::text::{counted, if_any, listed, only_if, quoted};
 use super::{Report, TestResult, checks};
 use crate::scenario::Check;
 use crate::store::{ResultKind, SUMMARY_FORMAT};
@@ -41,10 +39,19 @@ impl Report for Audit {
 
     fn verdict(&self) -> Verdict {
         let mut found: Vec<&AuditFinding> = self.findings.iter().collect();
+        // What is unrecovered is abandoned too, and need not be said twice.
+        found.retain(|it| {
+            self.figures.unrecovered == 0 || it.figure != RetryFault::Abandoned || self.fails_on(it)
+        });
         found.sort_by_key(|finding| !self.fails_on(finding));
         let faults = found.iter().filter(|finding| self.fails_on(finding));
         let faults = listed(faults.map(|finding| fault(finding.figure)[0].to_lowercase()));
         let (tone, label, headline) = match self.status() {
+            AuditStatus::Passed if self.not_tested.is_empty() && self.unknown_route.is_some() => (
+                Tone::Caution,
+                "Passed in part",
+                "The program's retries met every target, for the calls that the mock could answer.",
+            ),
             AuditStatus::Passed if !self.not_tested.is_empty() => (
                 Tone::Caution,
                 "Passed in part",
@@ -106,7 +113,7 @@ impl Report for Audit {
             status: json!(self.status()),
             cause: None,
             headline: headline.to_owned(),
-            findings: problems.chain(found.iter().map(described)).collect(),
+            findings: problems.chain(found.iter().map(described)).chain(self.gaps()).collect(),
             advice: own_fixes.chain(found.iter().map(fix)).chain(test_the_rest).collect(),
         }
     }
@@ -148,11 +155,17 @@ impl Report for Audit {
         );
         let runs = match self.conditions.len() {
             0 | 1 => String::new(),
-            runs => format!(", under {runs} conditions"),
+            runs => format!(", in {runs} runs"),
         };
         Document {
             title: self.scenario.clone(),
-            basis: format!("Audit of {} against the mock server{runs}", quoted(&self.program)),
+            basis: format!(
+                "Audit of {} against the mock server{runs}{}",
+                quoted(
+                    &(self.program.clone() + &if_any(self.script.as_ref(), |it| format!(" {it}")))
+                ),
+                if_any(self.version.as_ref(), |it| format!(" · version {it}"))
+            ),
             verdict: self.verdict(),
             key_figures: vec![
                 KeyFigure::new(
@@ -164,6 +177,7 @@ impl Report for Audit {
                 KeyFigure::new("Attempts", grouped(figures.attempts), throttled),
                 KeyFigure::new("Attempts a request", amplification, at_most),
             ],
+            link: None,
             key_charts: timelines(self).into_iter().collect(),
             sections: vec![
                 checks::section(
@@ -184,7 +198,7 @@ fn conditions(audit: &Audit) -> Section {
     let mut table = Table::new(["Condition", "The mock's answer", "Found", "Requests", "Attempts"]);
     table.text_columns = 3;
     for result in &audit.conditions {
-        let name = capitalised(condition_name(result.condition));
+        let name = words::run_name(result);
         let found = failing_faults(result).unwrap_or_else(|| "nothing".to_owned());
         table.row([
             name,
@@ -218,12 +232,27 @@ impl Audit {
         Vec::from_iter([action, why].into_iter().chain(own).filter(|it| !it.is_empty())).join(" ")
     }
 
+    /// The calls that the checks say nothing of.
+    fn gaps(&self) -> impl Iterator<Item = Statement> {
+        let route = self.unknown_route.as_ref().filter(|_| self.problems.is_empty());
+        let route = route.map(|it| {
+            Statement::new(
+                json!({ "kind": "unknown_route", "route": it }),
+                words::unknown_route(it),
+            )
+        });
+        let steps = Some(self.unreached_steps).filter(|&it| it > 0);
+        route.into_iter().chain(steps.map(|it| {
+            Statement::new(json!({ "kind": "unreached_steps", "steps": it }), words::unreached(it))
+        }))
+    }
+
     fn untested(&self) -> impl Iterator<Item = TestResult> {
         self.not_tested.iter().map(|it| TestResult {
             group: self.program.clone(),
             name: it.expectation.clone(),
             passed: None,
-            found: why_not_tested(it.figure, !self.conditions.is_empty()).to_owned(),
+            found: why_not_tested(it, !self.conditions.is_empty()).to_owned(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use crate::report::text::{capitalised, counted, if_any, listed, only_if, quoted};
 use crate::study::audit::{
     Audit, AuditFinding, AuditProblem, Condition, ConditionResult, FAN_OUT, FaultEvidence,
-    Framework, MOST_SANE_ATTEMPTS, Progress, RetryFault,
+    FaultyCall, Framework, MOST_LATER_STEPS, MOST_SANE_ATTEMPTS, NotTested, Progress, RetryFault,
 };
 
 /// Its title, what to do, and why or how.
@@ -52,12 +52,12 @@ pub fn fault(fault: RetryFault) -> [&'static str; 3] {
         RetryFault::Unrecovered => [
             "Requests lost to a passing refusal",
             "Retry a 429 after its hint, for as many attempts as a refusal may last.",
-            "",
+            "If this call may be lost, allow that with a target such as unrecovered <= 1.",
         ],
         RetryFault::OversizedWaits => [
             "Waiting for what no wait lets in",
             "Give up when the hint is over two minutes.",
-            "Azure can tell a request that is larger than the whole TPM to wait a day, and the Node SDK 6 does so.",
+            "Azure can tell a request that is larger than the whole TPM to wait a day. The Node SDK 6 sleeps that long.",
         ],
         RetryFault::UnjitteredRetries => [
             "No jitter",
@@ -85,22 +85,23 @@ pub fn framework_fix(framework: Framework) -> &'static str {
             "If this is LiteLLM, pass max_retries=4 in place of num_retries, and remove any loop around the call. With num_retries it ignores hints, even beside max_retries=0. Otherwise set the SDK's own max_retries."
         }
         Framework::PythonSdk => {
-            "Remove the loop or decorator around the call, and set AzureOpenAI(max_retries=4). LlamaIndex gives its max_retries to two layers, so there pass max_retries=0 and openai_client=openai.AzureOpenAI(max_retries=4)."
+            "Remove any loop or decorator around the call, and set AzureOpenAI(max_retries=4). If this is LlamaIndex, which gives its max_retries to two layers, pass max_retries=0 and openai_client=openai.AzureOpenAI(max_retries=4)."
         }
         Framework::NodeSdk => {
-            "Remove the loop around the call, and set new AzureOpenAI({ maxRetries: 4 })."
+            "Remove any loop around the call, and set new AzureOpenAI({ maxRetries: 4 })."
         }
     }
 }
 
-pub fn why_not_tested(fault: RetryFault, is_full: bool) -> &'static str {
-    match (fault, is_full) {
+pub fn why_not_tested(check: &NotTested, is_full: bool) -> &'static str {
+    match (check.figure, is_full) {
+        _ if !check.was_run => "the audit ended before it was tried",
         (RetryFault::NestedRetries, _) => {
-            "no request was seen to its last attempt, or the client does not number its retries"
+            "no request was seen to its last attempt, or the client does not number its retries; bound max_attempts under expect in its place"
         }
         (RetryFault::TooManyAttempts, _) => "no request was seen to its last attempt",
         (RetryFault::EarlyRetries, true) => {
-            "a retry could not be told from a new request with the same text"
+            "a retry could not be told from a new request with the same text; give each request its own words"
         }
         (RetryFault::EarlyRetries, false) => "no hint was longer than the program's own wait",
         (RetryFault::LostRequests, _) => "no real limit was reached",
@@ -130,6 +131,24 @@ pub fn condition_name(condition: Condition) -> &'static str {
     }
 }
 
+pub fn run_name(result: &ConditionResult) -> String {
+    capitalised(condition_name(result.condition))
+        + &if_any(Some(result.step).filter(|&it| it > 1), |step| format!(", at step {step}"))
+}
+
+pub fn unknown_route(route: &str) -> String {
+    format!(
+        "The program called {}, which the mock does not have, so that call was not tested.",
+        quoted(route)
+    )
+}
+
+pub fn unreached(steps: usize) -> String {
+    format!(
+        "Of its kinds of call, {steps} met only one refusal and the real limit, since it stopped before them under the other conditions."
+    )
+}
+
 pub fn condition_answer(condition: Condition) -> String {
     let answer = match condition {
         Condition::NoRefusal => "200",
@@ -154,7 +173,7 @@ pub fn failing_faults(result: &ConditionResult) -> Option<String> {
 
 pub fn opening() -> String {
     format!(
-        "The program will run {} times, once under each of: {}.\nAnything else that it does happens each time. Only the first run's output is shown.\n",
+        "The program will run {} times, once under each of: {}.\nIf that never reaches its later calls, it runs 6 more times for each of up to {MOST_LATER_STEPS} of them.\nAnything else that it does happens each time. Only the first run's output is shown.\n",
         Condition::ALL.len(),
         listed(Condition::ALL.map(condition_name))
     )
@@ -169,13 +188,22 @@ format!("The program's environment:\n{}", String::from_iter(set.chain(removed)))
 }
 Progress::TryingPlainClient => "\nIt failed before any call, so it runs again with the plain OpenAI client's variables too.".to_owned(),
 Progress::Finished(result) => format!(
-"{}: {} for {}{}", capitalised(condition_name(result.condition)), counted(result.attempts, "attempt"), counted(result.requests, "request"),
+"{}: {} for {}{}", run_name(result), counted(result.attempts, "attempt"), counted(result.requests, "request"),
 if_any(failing_faults(result), |found| format!("; found {found}"))),
 }
 }
 
 pub fn evidence(finding: &AuditFinding) -> String {
+    let call = |it: &FaultyCall| {
+        format!(
+            " That was request {}, to {} of {}.",
+            it.number,
+            it.api.operation(),
+            quoted(&it.deployment)
+        )
+    };
     worst_case(&finding.evidence)
+        + &if_any(finding.call.as_ref(), call)
         + &if_any(finding.condition, |it| format!(" The condition was {}.", condition_name(it)))
 }
 

@@ -9,6 +9,7 @@ use super::fault::RetryFault;
 use super::identity::UsualCalls;
 use super::links::most_at_once;
 use super::requests::{Leg, Request, requests};
+use super::steps::EarlierSteps;
 use super::traffic::SeenAttempt;
 use super::waits::{CLEAR_BACKOFF, Wait, waits_of};
 
@@ -24,6 +25,7 @@ const FEWEST_IF_NESTED: usize = 4;
 pub struct Terms {
     pub condition: Option<Condition>,
     pub usual: Option<Arc<UsualCalls>>,
+    pub earlier_steps: EarlierSteps,
     /// A program that retries as it should gets through.
     pub is_curable: bool,
     pub has_limit_for_fan_outs: bool,

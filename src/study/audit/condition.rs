@@ -59,8 +59,15 @@ impl Condition {
     pub(super) fn shows(self, fault: RetryFault) -> bool {
         use RetryFault::{NestedRetries, NoBackoff, TooManyAttempts};
         self.tests().contains(&fault)
-            || (matches!(self, Self::NoHint | Self::ServerError)
-                && matches!(fault, NoBackoff | NestedRetries | TooManyAttempts))
+            || (self.has_no_hint() && matches!(fault, NoBackoff | NestedRetries | TooManyAttempts))
+    }
+
+    pub(super) fn has_no_hint(self) -> bool {
+        matches!(self, Self::NoHint | Self::ServerError)
+    }
+
+    pub(super) fn refuses_everything(self) -> bool {
+        self.refusals().refuse == RefusedAttempts::All
     }
 
     pub fn hint(self) -> Option<Time> {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use throttlelab_core::units::Time;
+use throttlelab_core::wire::Api;
 
 use super::condition::Condition;
 use super::fault::RetryFault;
@@ -15,6 +16,17 @@ pub struct AuditFinding {
     /// In a full audit, where the evidence is from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition: Option<Condition>,
+    /// Where the program makes several kinds of call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<FaultyCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FaultyCall {
+    pub api: Api,
+    pub deployment: String,
+    /// Which of the run's requests it was, from 1.
+    pub number: usize,
 }
 
 /// The worst case of a fault.
@@ -40,7 +52,13 @@ impl AuditFinding {
         count: usize,
         evidence: FaultEvidence,
     ) -> Option<Self> {
-        (count > 0).then_some(Self { figure, count: count as u64, evidence, condition: None })
+        (count > 0).then_some(Self {
+            figure,
+            count: count as u64,
+            evidence,
+            condition: None,
+            call: None,
+        })
     }
 
     /// Whether `check` failed on this finding's figure.

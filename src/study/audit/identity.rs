@@ -23,6 +23,8 @@ pub struct Identity {
     pub unstamped: u64,
     /// The prompt without any word that has a digit.
     pub unnumbered: u64,
+    /// Only how many words each part of the prompt has.
+    pub shape: u64,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -40,17 +42,22 @@ fn is_stamp(word: &str) -> bool {
     digits(word) >= 6 || (digits(word) > 0 && (word.len() >= 16 || is_hex()))
 }
 
-fn hash_without(value: &Value, is_left_out: fn(&str) -> bool) -> u64 {
-    let fold = |all, one| hash((all, hash_without(one, is_left_out)));
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_alphanumeric() && !":.-_+/".contains(it))
+}
+
+fn hash_by(value: &Value, of_text: fn(&str) -> u64) -> u64 {
+    let fold = |all, one| hash((all, hash_by(one, of_text)));
     match value {
-        Value::String(text) => {
-            let words = text.split(|it: char| !it.is_alphanumeric() && !":.-_+/".contains(it));
-            hash(Vec::from_iter(words.filter(|word| !is_left_out(word))))
-        }
+        Value::String(text) => of_text(text),
         Value::Array(items) => items.iter().fold(0, fold),
         Value::Object(fields) => fields.values().fold(1, fold),
         other => hash(other),
     }
+}
+
+fn unstamped(text: &str) -> u64 {
+    hash(Vec::from_iter(words(text).filter(|word| !is_stamp(word))))
 }
 
 impl Identity {
@@ -63,10 +70,13 @@ impl Identity {
         Self {
             target: hash((arrival.head.headers.get(HOST), arrival.deployment)),
             body: arrival.fingerprint,
-            settings: hash_without(&fields.into(), is_stamp),
+            settings: hash_by(&fields.into(), unstamped),
             prompt: hash(&prompt),
-            unstamped: hash_without(&prompt, is_stamp),
-            unnumbered: hash_without(&prompt, |word| digits(word) > 0 || is_stamp(word)),
+            unstamped: hash_by(&prompt, unstamped),
+            unnumbered: hash_by(&prompt, |text| {
+                hash(Vec::from_iter(words(text).filter(|it| digits(it) == 0)))
+            }),
+            shape: hash_by(&prompt, |text| words(text).count() as u64),
         }
     }
 }
@@ -75,7 +85,7 @@ impl Identity {
 #[derive(Debug, Default)]
 pub struct UsualCalls {
     by_prompt: HashMap<u64, usize>,
-    by_unnumbered: HashMap<u64, usize>,
+    by_shape: HashMap<u64, usize>,
     /// The program was stopped, so it may send more.
     is_partial: bool,
     pub served: u64,
@@ -86,7 +96,7 @@ impl UsualCalls {
         let mut usual = Self { is_partial, ..Self::default() };
         for identity in served {
             *usual.by_prompt.entry(identity.prompt).or_default() += 1;
-            *usual.by_unnumbered.entry(identity.unnumbered).or_default() += 1;
+            *usual.by_shape.entry(identity.shape).or_default() += 1;
             usual.served += 1;
         }
         usual
@@ -94,8 +104,7 @@ impl UsualCalls {
 
     /// How many requests may share this call's [`request_key`].
     pub fn copies(&self, identity: &Identity) -> usize {
-        match self.by_prompt.get(&identity.prompt).or(self.by_unnumbered.get(&identity.unnumbered))
-        {
+        match self.by_prompt.get(&identity.prompt).or(self.by_shape.get(&identity.shape)) {
             Some(2..) if self.is_partial => usize::MAX,
             copies => copies.copied().unwrap_or(1),
         }
@@ -107,7 +116,7 @@ impl UsualCalls {
 pub fn request_key(identity: &Identity, usual: Option<&UsualCalls>) -> u64 {
     match usual {
         Some(usual) if usual.by_prompt.contains_key(&identity.prompt) => identity.prompt,
-        Some(_) => identity.unnumbered,
+        Some(_) => identity.shape,
         None => identity.unstamped,
     }
 }

@@ -1,9 +1,7 @@
 //! Watches the mock and plays the scripted refusals, so that a retry is tested on every request.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use http::Method;
 use parking_lot::Mutex;
 use serde_json::Value;
 use throttlelab_core::units::Time;
@@ -12,8 +10,9 @@ use throttlelab_mock::http::{Answer, Arrival, Observer, ScriptedFailure};
 use throttlelab_mock::service::Outcome;
 
 use super::behaviour::Terms;
+use super::condition::Condition;
 use super::framework::Framework;
-use super::identity::{Identity, UsualCalls, request_key};
+use super::identity::{Identity, request_key};
 use super::result::Audit;
 use super::traffic::{MOST_ATTEMPTS, SeenAttempt, Traffic};
 use super::trial::{ProgramEnd, Trial};
@@ -26,7 +25,7 @@ const LONGEST_PATH: usize = 200;
 pub struct AttemptLog {
     refused: RefusedAttempts,
     failure: ScriptedFailure,
-    usual: Option<Arc<UsualCalls>>,
+    terms: Terms,
     /// Gives the answer to `GET /audit`.
     summarize: Option<fn(&Audit) -> Value>,
     log: Mutex<LogEntries>,
@@ -39,7 +38,9 @@ struct LogEntries {
     seen: BTreeMap<u64, SeenAttempt>,
     /// By request key.
     failures: HashMap<u64, VecDeque<Failure>>,
-    frameworks: BTreeSet<Framework>,
+    deployments: HashMap<u64, String>,
+    /// Request keys.
+    refused_once: HashSet<u64>,
     unknown_route: Option<String>,
 }
 
@@ -51,7 +52,7 @@ struct Failure {
 }
 
 impl AttemptLog {
-    pub(super) fn new(settings: &AuditSettings, usual: Option<Arc<UsualCalls>>) -> Self {
+    pub(super) fn new(settings: &AuditSettings, terms: Terms) -> Self {
         let outcome = match settings.refuse_as {
             RefuseAs::Tokens => Outcome::Throttled(Cause::Tokens),
             RefuseAs::Requests => Outcome::Throttled(Cause::Requests),
@@ -64,12 +65,15 @@ impl AttemptLog {
         };
         let hint = settings.hint.0.filter(|_| settings.refuse_as != RefuseAs::BadRequest);
         let failure = ScriptedFailure { outcome, hint };
-        Self { refused: settings.refuse, failure, usual, summarize: None, log: Mutex::default() }
+        Self { refused: settings.refuse, failure, terms, summarize: None, log: Mutex::default() }
     }
 
     /// For a server that refuses nothing of its own accord, and judges its clients when it is asked.
     pub fn watching(summarize: fn(&Audit) -> Value) -> Self {
-        Self { summarize: Some(summarize), ..Self::new(&AuditSettings::default(), None) }
+        Self {
+            summarize: Some(summarize),
+            ..Self::new(&AuditSettings::default(), Terms::default())
+        }
     }
 
     pub(super) fn count(&self) -> usize {
@@ -80,7 +84,7 @@ impl AttemptLog {
         let log = self.log.lock();
         Traffic {
             attempts: log.seen.values().copied().collect(),
-            frameworks: log.frameworks.clone(),
+            deployments: log.deployments.clone(),
             unknown_route: log.unknown_route.clone(),
         }
     }
@@ -91,13 +95,13 @@ impl Observer for AttemptLog {
         let Arrival { id, at, sdk_retry, head, .. } = *arrival;
         let identity = Identity::of(arrival);
         let mut log = self.log.lock();
-        log.frameworks.extend(Framework::of(&head.headers));
-        if arrival.api.is_none() || head.method != Method::POST {
+        let Some(api) = arrival.api else {
             let route = || format!("{} {:.LONGEST_PATH$}", head.method, head.uri.path());
             log.unknown_route.get_or_insert_with(route);
             return None;
-        }
-        let waiting = log.failures.get_mut(&request_key(&identity, self.usual.as_deref()));
+        };
+        let key = request_key(&identity, self.terms.usual.as_deref());
+        let waiting = log.failures.get_mut(&key);
         let earlier = waiting.and_then(|waiting| {
             let delivered = || {
                 waiting.iter().take(MOST_SEARCHED).enumerate().filter(|(_, it)| it.delivered <= at)
@@ -111,10 +115,27 @@ impl Observer for AttemptLog {
             earlier.map_or(0, |it| it.attempt).max(sdk_retry.unwrap_or(0)).saturating_add(1);
 
         if log.seen.len() < MOST_ATTEMPTS {
-            let seen = SeenAttempt { id, at, identity, sdk_retry, ..SeenAttempt::default() };
+            let name = || format!("{:.LONGEST_PATH$}", arrival.deployment.unwrap_or_default());
+            log.deployments.entry(identity.target).or_insert_with(name);
+            let framework = Framework::of(&head.headers);
+            let seen = SeenAttempt {
+                id,
+                at,
+                identity,
+                api,
+                framework,
+                sdk_retry,
+                ..SeenAttempt::default()
+            };
             log.unanswered.insert(id, (seen, attempt));
         }
-        self.refused.includes(attempt).then_some(self.failure)
+        let is_due = self.refused.includes(attempt) && !self.terms.earlier_steps.include(&identity);
+        // Copies can take each other's turn, so one refusal for each could be two for one of them.
+        let is_again = is_due
+            && self.terms.condition == Some(Condition::OneRefusal)
+            && self.terms.usual.as_ref().is_some_and(|it| it.copies(&identity) > 1)
+            && !log.refused_once.insert(key);
+        (is_due && !is_again).then_some(self.failure)
     }
 
     fn answered(&self, id: u64, answer: &Answer) {
@@ -123,7 +144,7 @@ impl Observer for AttemptLog {
         if !answer.served {
             let failure = Failure { delivered: answer.done, body: seen.identity.body, attempt };
             log.failures
-                .entry(request_key(&seen.identity, self.usual.as_deref()))
+                .entry(request_key(&seen.identity, self.terms.usual.as_deref()))
                 .or_default()
                 .push_back(failure);
         }

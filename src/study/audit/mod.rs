@@ -16,6 +16,7 @@ mod pace;
 mod requests;
 mod result;
 mod runner;
+mod steps;
 mod traffic;
 mod trial;
 mod waits;
@@ -27,7 +28,7 @@ use behaviour::Terms;
 pub use child::Environment;
 pub use condition::Condition;
 use deployments::{with_request_limit, without_limits};
-pub use evidence::{AuditFinding, FaultEvidence};
+pub use evidence::{AuditFinding, FaultEvidence, FaultyCall};
 pub use fault::RetryFault;
 pub use findings::FAN_OUT;
 pub use framework::Framework;
@@ -37,6 +38,8 @@ use pace::Pace;
 pub use result::{Audit, AuditStatus, ConditionResult, NotTested, SAMPLE_ATTEMPTS, SampleAttempt};
 pub use runner::{AuditError, AuditOptions, Progress, Scope};
 use runner::{MockSetup, Runner};
+pub use steps::MOST_LATER_STEPS;
+use steps::{EarlierSteps, Steps};
 use throttlelab_core::units::Time;
 use tokio::sync::watch;
 use trial::Trial;
@@ -59,7 +62,23 @@ pub async fn audit(
     };
     let program =
         options.command.first().map(Path::new).and_then(Path::file_name).unwrap_or_default();
-    Ok(Audit::of(&scenario.name, &program.to_string_lossy(), trials, &scenario.audit.expect))
+    let script = options
+        .command
+        .iter()
+        .skip(1)
+        .map(Path::new)
+        .find(|it| it.is_file())
+        .and_then(Path::file_name);
+    let unreached = unreached_steps(&trials).1.len();
+    let audit =
+        Audit::of(&scenario.name, &program.to_string_lossy(), trials, &scenario.audit.expect);
+    let unreached_steps =
+        if options.scope == Scope::AsGiven || !audit.passed { 0 } else { unreached };
+    Ok(Audit {
+        unreached_steps,
+        script: script.map(|it| it.to_string_lossy().into_owned()),
+        ..audit
+    })
 }
 
 fn as_given(scenario: &Scenario, speed: f64) -> MockSetup {
@@ -80,37 +99,64 @@ fn as_given(scenario: &Scenario, speed: f64) -> MockSetup {
     }
 }
 
+fn unreached_steps(trials: &[Trial]) -> (Steps, Vec<usize>) {
+    let steps = Steps::of(&trials[0].traffic.attempts);
+    let endless = trials.iter().filter(|it| it.condition == Some(Condition::EndlessRefusal));
+    let unreached =
+        steps.unreached(endless.flat_map(|it| &it.traffic.attempts).filter(|it| !it.answer.served));
+    (steps, unreached)
+}
+
 async fn under_every_condition(runner: &mut Runner<'_>) -> Result<Vec<Trial>, AuditError> {
     let mut trials = Vec::new();
-    for condition in Condition::ALL {
-        let mut trial = under(condition, runner, &trials).await?;
-        let is_silent = trial.traffic.attempts.is_empty();
-        // Node's Azure client rejects the plain client's variables, so they cannot always be set.
-        if trials.is_empty()
-            && is_silent
-            && trial.traffic.unknown_route.is_none()
-            && matches!(trial.ending, ProgramEnd::Failed(_))
+    let mut can_go_on =
+        under_each(Condition::ALL, &EarlierSteps::default(), runner, &mut trials).await?;
+    let (steps, unreached) = unreached_steps(&trials);
+    for place in steps.worth_testing(&unreached) {
+        if can_go_on
+            && !trials.iter().any(Trial::has_fault)
+            && unreached_steps(&trials).1.contains(&place)
         {
+            let refusals = Condition::ALL.into_iter().filter(|it| it.refuses_everything());
+            can_go_on = under_each(refusals, &steps.before(place), runner, &mut trials).await?;
+        }
+    }
+    Ok(trials)
+}
+
+/// Returns false if the audit cannot go on.
+async fn under_each(
+    conditions: impl IntoIterator<Item = Condition>,
+    earlier_steps: &EarlierSteps,
+    runner: &mut Runner<'_>,
+    trials: &mut Vec<Trial>,
+) -> Result<bool, AuditError> {
+    for condition in conditions {
+        let mut trial = under(condition, earlier_steps, runner, trials).await?;
+        let is_silent = trial.traffic.attempts.is_empty() && trial.traffic.unknown_route.is_none();
+        // Node's Azure client rejects the plain client's variables, so they cannot always be set.
+        if trials.is_empty() && is_silent && matches!(trial.ending, ProgramEnd::Failed(_)) {
             (runner.tell)(Progress::TryingPlainClient);
             runner.is_for_plain_client = true;
-            trial = under(condition, runner, &trials).await?;
+            trial = under(condition, earlier_steps, runner, trials).await?;
         } else if trial.found(RetryFault::LateRetries) {
             // A fault in the code repeats, and a stall of the machine does not.
-            trial = under(condition, runner, &trials).await?;
+            trial = under(condition, earlier_steps, runner, trials).await?;
         }
         (runner.tell)(Progress::Finished(&ConditionResult::of(condition, &trial)));
         let can_go_on =
             trial.problems().iter().all(|it| matches!(it, AuditProblem::ProgramFailed { .. }));
         trials.push(trial);
         if !can_go_on {
-            break;
+            return Ok(false);
         }
     }
-    Ok(trials)
+    Ok(true)
 }
 
 async fn under(
     condition: Condition,
+    earlier_steps: &EarlierSteps,
     runner: &mut Runner<'_>,
     earlier: &[Trial],
 ) -> Result<Trial, AuditError> {
@@ -134,6 +180,7 @@ async fn under(
     let terms = Terms {
         condition: Some(condition),
         usual,
+        earlier_steps: earlier_steps.clone(),
         is_curable: matches!(condition, Condition::NoRefusal | Condition::OneRefusal),
         has_limit_for_fan_outs: condition == Condition::RealLimit && options.scope != Scope::Full,
         leaves_retries_to_sdk: earlier

@@ -5,8 +5,9 @@ use throttlelab_core::units::Time;
 use super::condition::Condition;
 use super::fault::RetryFault;
 use super::findings::FAN_OUT;
+use super::requests::Leg;
 use super::trial::Trial;
-use super::waits::waits_of;
+use super::waits::{backs_off, waits_of};
 
 /// How long a program is watched for a retry that it should not send.
 const SHORTEST_WATCH: Time = Time::from_secs(5);
@@ -24,7 +25,12 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn of(trials: &[Trial]) -> Self {
-        let first_wait = |leg: &Vec<_>| waits_of(leg).next().map(|wait| wait.length());
+        let first_wait = |leg: &Leg| {
+            waits_of(leg)
+                .zip(&leg[1..])
+                .find(|(_, retry)| !retry.is_sdk_retry())
+                .map(|(wait, _)| wait.length())
+        };
         let briefly_refused = trials.iter().filter(|it| {
             matches!(it.condition, Some(Condition::OneRefusal | Condition::EndlessRefusal))
         });
@@ -51,14 +57,16 @@ impl Pace {
             Condition::NoHint | Condition::ServerError => {
                 // The first waits of a sound backoff may be short, so only many of them settle it.
                 let is_hurried = so_far.has_fault() && legs().any(|leg| leg.len() > 10);
-                let backs_off = legs().any(|leg| {
-                    !leg.iter().any(|it| it.is_sdk_retry())
-                        && waits_of(leg).nth(1).is_some_and(|it| it.length() > Time::SECOND)
-                });
-                (
-                    self.watch + Time::SECOND,
-                    so_far.found(RetryFault::NestedRetries) || is_hurried || backs_off,
-                )
+                let is_sound =
+                    legs().any(|leg| !leg.iter().any(|it| it.is_sdk_retry()) && backs_off(leg));
+                let has_multiplied = so_far.found(RetryFault::NestedRetries)
+                    || so_far.found(RetryFault::TooManyAttempts);
+                let longest = if so_far.was_still_retrying {
+                    Time::from_secs(20)
+                } else {
+                    self.watch + Time::SECOND
+                };
+                (longest, has_multiplied || is_hurried || is_sound)
             }
             Condition::LongHint | Condition::Oversized | Condition::BadRequest => {
                 (self.watch, so_far.has_fault())

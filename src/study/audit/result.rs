@@ -65,6 +65,9 @@ pub struct SampleAttempt {
     /// It went to another deployment than the first did.
     #[serde(default)]
     pub failed_over: bool,
+    /// For a last attempt: how long the program had then waited, if it was stopped.
+    #[serde(default)]
+    pub stopped_after_s: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +75,12 @@ pub struct Audit {
     pub scenario: String,
     /// Without its arguments, which may hold secrets.
     pub program: String,
+    /// The first of its arguments that is a file.
+    #[serde(default)]
+    pub script: Option<String>,
+    /// Of throttlelab.
+    #[serde(default)]
+    pub version: Option<String>,
     pub ending: ProgramEnd,
     pub passed: bool,
     #[serde(flatten)]
@@ -80,6 +89,13 @@ pub struct Audit {
     pub checks: Vec<Check>,
     #[serde(default)]
     pub not_tested: Vec<NotTested>,
+    /// The first that the program called and the mock lacks.
+    #[serde(default)]
+    pub unknown_route: Option<String>,
+    /// Kinds of call that met only one refusal and the real limit.
+    #[serde(default)]
+    pub unreached_steps: usize,
+    /// Of the calls that were at fault.
     #[serde(default)]
     pub frameworks: BTreeSet<Framework>,
     /// Empty unless the audit was a full one.
@@ -87,7 +103,7 @@ pub struct Audit {
     pub conditions: Vec<ConditionResult>,
     /// Why the run proves nothing, whatever the checks say.
     pub problems: Vec<AuditProblem>,
-    /// The requests that took the most attempts.
+    /// The requests that show the most.
     pub samples: Vec<Vec<SampleAttempt>>,
 }
 
@@ -96,18 +112,22 @@ pub struct Audit {
 pub struct NotTested {
     pub expectation: String,
     pub figure: RetryFault,
+    /// False if the audit ended before its condition.
+    pub was_run: bool,
 }
 
 /// One run of a full audit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ConditionResult {
     pub condition: Condition,
+    /// The kind of call that it was for, from 1.
+    pub step: usize,
     pub ending: ProgramEnd,
     pub requests: u64,
     pub succeeded: u64,
     pub attempts: u64,
     pub found: Vec<RetryFault>,
-    /// The request that took the most attempts.
+    /// The request that shows the most.
     pub sample: Vec<SampleAttempt>,
 }
 
@@ -115,16 +135,17 @@ impl ConditionResult {
     pub(super) fn of(condition: Condition, trial: &Trial) -> Self {
         let AuditFigures { requests, succeeded, attempts, .. } =
             figures(&Vec::from_iter(&trial.requests), &[]);
-        let longest = trial.requests.iter().min_by_key(|it| Reverse(it.attempts().count()));
+
         let found = trial.findings.iter().map(|it| it.figure).collect();
         Self {
             condition,
+            step: trial.step + 1,
             ending: trial.ending,
             requests,
             succeeded,
             attempts,
             found,
-            sample: longest.map(sample).unwrap_or_default(),
+            sample: samples(std::slice::from_ref(trial)).next().unwrap_or_default(),
         }
     }
 }
@@ -140,11 +161,12 @@ impl Audit {
         let mut findings: Vec<AuditFinding> = Vec::new();
         for found in trials.iter().flat_map(|trial| &trial.findings) {
             match findings.iter_mut().find(|known| known.figure == found.figure) {
-                Some(known) => known.count += found.count,
+                // The same fault shows under several conditions.
+                Some(known) => known.count = known.count.max(found.count),
                 None => findings.push(found.clone()),
             }
         }
-        let mut requests = Vec::from_iter(trials.iter().flat_map(|trial| &trial.requests));
+        let requests = Vec::from_iter(trials.iter().flat_map(|trial| &trial.requests));
         let figures = figures(&requests, &findings);
         let fault_in = |it: &Expectation| {
             RetryFault::ALL.into_iter().find(|fault| it.figure.path == [fault.figure()])
@@ -165,11 +187,15 @@ impl Audit {
         let (mut checks, mut not_tested) = (Vec::new(), Vec::new());
         for expectation in unspoken.chain(expect.iter().cloned()) {
             let check = expectation.judge(program, |_| Some(&figures));
-            match fault_in(&expectation)
-                .filter(|fault| check.passed && trials.iter().all(|it| !it.tested.contains(fault)))
+            match fault_in(&expectation).filter(|fault| check.passed && !is_tested(*fault, &trials))
             {
                 Some(figure) => {
-                    not_tested.push(NotTested { expectation: check.expectation, figure })
+                    let was_run = trials.iter().any(|it| {
+                        !it.requests.is_empty()
+                            && it.ending != ProgramEnd::Interrupted
+                            && it.condition.is_none_or(|it| it.tests().contains(&figure))
+                    });
+                    not_tested.push(NotTested { expectation: check.expectation, figure, was_run })
                 }
                 None => checks.push(check),
             }
@@ -177,10 +203,12 @@ impl Audit {
         let problems = Vec::from_iter(trials.iter().flat_map(Trial::problems));
         let stopped =
             trials.iter().find(|it| !it.ending.is_its_own() && it.ending != ProgramEnd::SeenEnough);
-        requests.sort_by_key(|request| Reverse(request.attempts().count()));
+
         Self {
             scenario: scenario.to_owned(),
             program: program.to_owned(),
+            script: None,
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             ending: stopped.unwrap_or(&trials[0]).ending,
             passed: problems.is_empty() && checks.iter().all(|check| check.passed),
             figures,
@@ -188,12 +216,18 @@ impl Audit {
             checks,
             not_tested,
             problems,
-            frameworks: trials.iter().flat_map(|it| it.traffic.frameworks.clone()).collect(),
+            frameworks: trials
+                .iter()
+                .filter(|it| it.has_fault())
+                .filter_map(|it| it.requests.first()?.first().framework)
+                .collect(),
+            unknown_route: trials.iter().find_map(|it| it.traffic.unknown_route.clone()),
+            unreached_steps: 0,
             conditions: trials
                 .iter()
                 .filter_map(|it| Some(ConditionResult::of(it.condition?, it)))
                 .collect(),
-            samples: requests.into_iter().take(SAMPLE_REQUESTS).map(sample).collect(),
+            samples: samples(&trials).take(SAMPLE_REQUESTS).collect(),
         }
     }
 
@@ -221,7 +255,33 @@ pub enum AuditStatus {
     Inconclusive,
 }
 
-fn sample(request: &Request) -> Vec<SampleAttempt> {
+/// At every step that was tried, and with nothing to put that in doubt.
+fn is_tested(fault: RetryFault, trials: &[Trial]) -> bool {
+    let mut meant = trials
+        .iter()
+        .filter(|it| it.condition.is_none_or(|it| it.tests().contains(&fault)))
+        .peekable();
+    let is_in_doubt =
+        fault == RetryFault::TooManyAttempts && trials.iter().any(|it| it.was_still_retrying);
+    trials.iter().any(|it| it.found(fault))
+        || (meant.peek().is_some() && meant.all(|it| it.tested.contains(&fault)) && !is_in_doubt)
+}
+
+/// Those of a run with a fault come first.
+fn samples(trials: &[Trial]) -> impl Iterator<Item = Vec<SampleAttempt>> {
+    let mut all = Vec::from_iter(trials.iter().flat_map(|trial| {
+        trial.requests.iter().enumerate().map(move |(place, it)| (place, trial, it))
+    }));
+    all.sort_by_cached_key(|&(place, trial, request)| {
+        (!trial.has_fault(), place, Reverse(request.attempts().count()))
+    });
+    all.into_iter().map(|(_, trial, request)| {
+        sample(request, (!trial.ending.is_its_own()).then_some(trial.ended_at))
+    })
+}
+
+fn sample(request: &Request, stopped_at: Option<Time>) -> Vec<SampleAttempt> {
+    let is_open = |seen: &SeenAttempt| !seen.answer.served && seen.id == request.last().id;
     let since_first = |time: Time| (time - request.first().at).as_micros() as f64 / 1e6;
     let mut steps = Vec::new();
     for (place, leg) in request.legs.iter().enumerate() {
@@ -233,6 +293,9 @@ fn sample(request: &Request) -> Vec<SampleAttempt> {
             retry_after_ms: seen.hint().map(Time::ceil_millis),
             early: index > 0 && seen.at < leg[index - 1].earliest_retry(),
             failed_over: place > 0,
+            stopped_after_s: stopped_at
+                .filter(|_| is_open(seen))
+                .map(|at| since_first(at) - since_first(seen.answer.done)),
         };
         steps.extend(leg.iter().enumerate().take(SAMPLE_ATTEMPTS).map(step));
     }

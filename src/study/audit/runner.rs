@@ -86,7 +86,7 @@ impl Runner<'_> {
         has_seen_enough: Option<&dyn Fn(&Trial, Time) -> bool>,
     ) -> Result<Trial, AuditError> {
         let MockSetup { deployments, speed, refusals, terms } = setting;
-        let log = Arc::new(AttemptLog::new(&refusals, terms.usual.clone()));
+        let log = Arc::new(AttemptLog::new(&refusals, terms.clone()));
         let takes_any_name = deployments.len() == 1;
         let server =
             Server::new(deployments).seed(self.scenario.seed).speed(speed).observer(log.clone());

@@ -16,7 +16,7 @@ fn served(body: u64, at: u64) -> SeenAttempt {
             body,
             prompt: body,
             unstamped: body,
-            unnumbered: body,
+            shape: body,
             ..Identity::default()
         },
         answer: Answer {

@@ -1,9 +1,9 @@
 //! What the mock has seen of a program.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 
 use throttlelab_core::units::Time;
-use throttlelab_core::wire::Cause;
+use throttlelab_core::wire::{Api, Cause};
 use throttlelab_mock::http::Answer;
 
 use super::framework::Framework;
@@ -18,6 +18,8 @@ pub struct SeenAttempt {
     pub id: u64,
     pub at: Time,
     pub identity: Identity,
+    pub api: Api,
+    pub framework: Option<Framework>,
     /// By which OpenAI's SDKs number their own retries, from 0.
     pub sdk_retry: Option<u64>,
 
@@ -62,7 +64,8 @@ impl SeenAttempt {
 pub struct Traffic {
     /// In order of arrival.
     pub attempts: Vec<SeenAttempt>,
-    pub frameworks: BTreeSet<Framework>,
+    /// By target.
+    pub deployments: HashMap<u64, String>,
     /// The first that was asked for, with its method.
     pub unknown_route: Option<String>,
 }

@@ -1,15 +1,19 @@
 //! One run of the program, judged.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 use throttlelab_core::units::Time;
 
 use super::behaviour::{Behaviour, Terms};
 use super::condition::Condition;
-use super::evidence::AuditFinding;
+use super::evidence::{AuditFinding, FaultyCall};
 use super::fault::RetryFault;
 use super::findings::findings;
+use super::layers::rounds;
 use super::requests::Request;
 use super::traffic::{MOST_ATTEMPTS, SeenAttempt, Traffic};
+use super::waits::{Wait, backs_off, waits_of};
 
 /// How the program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +71,12 @@ pub struct Trial {
     pub traffic: Traffic,
     pub ending: ProgramEnd,
     pub ended_at: Time,
+    /// Those that show a fault come first, and then those with the most attempts.
     pub requests: Vec<Request>,
+    /// How many kinds of call were let through.
+    pub step: usize,
+    /// It was stopped while it retried at a steady pace, which it may never have ended.
+    pub was_still_retrying: bool,
     pub most_open: usize,
     pub findings: Vec<AuditFinding>,
     /// The faults that it showed, or could have.
@@ -83,13 +92,47 @@ impl Trial {
             Behaviour::new(&traffic.attempts, (!ending.is_its_own()).then_some(ended_at), terms);
         let mut findings = findings(&seen);
         findings.retain(|found| condition.is_none_or(|it| it.shows(found.figure)));
-        findings.iter_mut().for_each(|found| found.condition = condition);
+
         let tests = condition.map_or(&RetryFault::ALL[..], Condition::tests).iter().copied();
         let tested = tests
             .filter(|&it| seen.could_show(it))
             .chain(findings.iter().map(|it| it.figure))
             .collect();
-        let (most_open, requests) = (seen.most_open(), seen.requests);
+        let was_still_retrying = !ending.is_its_own()
+            && condition.is_some_and(Condition::has_no_hint)
+            && seen.legs().any(|leg| {
+                leg.len() > 3
+                    && !backs_off(leg)
+                    && leg.last().is_some_and(|it| ended_at < it.at + Time::from_secs(5))
+            });
+        let (most_open, mut requests) = (seen.most_open(), seen.requests);
+        requests.sort_by_cached_key(|request| {
+            let is_wrong =
+                |wait: Wait| wait.is_early() || wait.is_late() || !wait.failure.is_curable();
+            let looks_wrong =
+                request.legs.iter().any(|leg| rounds(leg).is_some() || waits_of(leg).any(is_wrong));
+            Reverse((looks_wrong, !request.last().answer.served, request.attempts().count()))
+        });
+        let call =
+            requests.first().filter(|_| requests.len() > 1).map(Request::first).map(|worst| {
+                FaultyCall {
+                    api: worst.api,
+                    deployment: traffic
+                        .deployments
+                        .get(&worst.identity.target)
+                        .cloned()
+                        .unwrap_or_default(),
+                    number: requests.iter().filter(|it| it.first().id <= worst.id).count(),
+                }
+            });
+        for found in &mut findings {
+            let is_of_many = found.figure == RetryFault::LostRequests;
+            (found.condition, found.call) = (
+                condition,
+                call.clone().filter(|_| !is_of_many && found.figure.fails_by_default()),
+            );
+        }
+        let step = terms.earlier_steps.count;
         let was_hopeless = !terms.is_curable
             && requests.iter().any(|it| !it.last().answer.served && !is_mistake(it.last()));
         Self {
@@ -98,6 +141,8 @@ impl Trial {
             ending,
             ended_at,
             requests,
+            step,
+            was_still_retrying,
             most_open,
             findings,
             tested,

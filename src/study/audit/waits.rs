@@ -55,3 +55,12 @@ pub fn waits_of(leg: &[SeenAttempt]) -> impl Iterator<Item = Wait<'_>> {
         until: retry.at,
     })
 }
+
+/// Whether its waits have grown, to over a second.
+pub fn backs_off(leg: &[SeenAttempt]) -> bool {
+    let mut waits = waits_of(leg).map(|wait| wait.length());
+    waits
+        .next()
+        .zip(waits.last())
+        .is_some_and(|(first, last)| last > Time::SECOND.max(first.scaled(1.5)))
+}

@@ -109,6 +109,13 @@ impl<'a> Example<'a> {
                 object.insert(name.clone(), self.of(property, depth + 1, nth));
             }
         }
+        let least = count(schema, "minProperties").unwrap_or(0);
+        for number in object.len() + 1..=least.min(self.values_left) {
+            object.insert(
+                format!("key{number}"),
+                self.of(&schema["additionalProperties"], depth + 1, nth),
+            );
+        }
         object.into()
     }
 }
@@ -134,7 +141,7 @@ fn string(schema: &Value, nth: usize) -> String {
         Some("ipv6") => format!("2001:db8::{day}"),
         _ => {
             let matching =
-                schema["pattern"].as_str().and_then(|it| pattern::example(it, least, nth));
+                schema["pattern"].as_str().and_then(|it| pattern::example(it, least..=most, nth));
             matching.unwrap_or_else(|| {
                 let number = if nth == 0 { String::new() } else { nth.to_string() };
                 format!("{:x<least$}", number + "example").chars().take(most).collect()
@@ -211,6 +218,10 @@ mod tests {
                 json!([1, 2, 3]),
             ),
             (json!({ "type": "array", "items": whole, "maxItems": 0 }), json!([])),
+            (json!({ "type": "string", "pattern": "^SKU", "minLength": 5 }), json!("SKUxx")),
+            (json!({ "type": "string", "pattern": "^(longer|no)$", "maxLength": 3 }), json!("no")),
+            (json!({ "type": "string", "pattern": "(?i)^yes$" }), json!("yes")),
+            (json!({ "minProperties": 1, "additionalProperties": whole }), json!({ "key1": 1 })),
             (
                 json!({ "type": "array", "prefixItems": [whole, { "type": "boolean" }] }),
                 json!([1, true]),

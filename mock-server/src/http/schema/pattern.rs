@@ -1,5 +1,7 @@
 //! A short string that matches a schema's `pattern`.
 
+use std::ops::RangeInclusive;
+
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 pub const LONGEST_STRING: usize = 10_000;
@@ -8,17 +10,31 @@ pub const LONGEST_STRING: usize = 10_000;
 const PLAIN: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ1234567890";
 const LONGEST_PATTERN: usize = 1000;
 
-/// Of `least` characters or more, if the pattern allows that. `None` for one that looks around.
-pub fn example(pattern: &str, least: usize, nth: usize) -> Option<String> {
+/// Of this many characters, if the pattern allows that. `None` for one that looks around.
+pub fn example(pattern: &str, length: RangeInclusive<usize>, nth: usize) -> Option<String> {
+    const TRIES: usize = 8;
     let pattern =
         regex_syntax::parse(Some(pattern).filter(|it| it.len() <= LONGEST_PATTERN)?).ok()?;
-    let written = |wanted| {
+    let written = |wanted, nth| {
         let mut writer =
             Writer { text: String::new(), wanted, nth, steps_left: 4 * LONGEST_STRING };
         writer.write(&pattern);
         writer.text
     };
-    Some(written(least.saturating_sub(written(0).chars().count())))
+    let least = *length.start();
+    let candidate = |nth| {
+        let text = written(least.saturating_sub(written(0, nth).chars().count()), nth);
+        // Anything may follow a match that is not tied to the end.
+        if pattern.properties().look_set_suffix().is_empty() {
+            format!("{text:x<least$}")
+        } else {
+            text
+        }
+    };
+    (nth..nth + TRIES)
+        .map(candidate)
+        .find(|text| length.contains(&text.chars().count()))
+        .or_else(|| Some(candidate(nth)))
 }
 
 struct Writer {

@@ -1,6 +1,6 @@
-"""Tenacity is the only layer. It obeys hints, and each attempt has the time in it."""
+"""Tenacity is the only layer. It obeys hints, and each attempt has a random word in it."""
 
-from datetime import datetime
+import secrets
 
 from openai import AzureOpenAI, InternalServerError, RateLimitError
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential_jitter
@@ -23,7 +23,7 @@ def is_passing(error):
     stop=stop_after_attempt(6),
 )
 def ask():
-    client.responses.create(model="chat", input=f"It is {datetime.now()}. Hello")
+    client.responses.create(model="chat", input=f"Trace {secrets.token_urlsafe(6)} hello")
 
 
 ask()
