@@ -1,7 +1,9 @@
 //! `throttlelab demo`, for showing throttling to someone who has no scenario and no network.
 
+use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 
+use tempfile::TempDir;
 use throttlelab_mock::http::{Server, steady_traffic};
 
 use super::failure::{Failure, Result, Success};
@@ -11,8 +13,8 @@ use super::{args, console, interrupt, run};
 use crate::report;
 use crate::report::{terminal, watch};
 use crate::run::{Mode, Setup};
-use crate::scenario::{Source, bundled};
-use crate::study::compare::Condition;
+use crate::scenario::{Scenario, Source, bundled};
+use crate::study::compare::{Condition, QuotaByStrategy};
 use crate::study::plan::PlanResults;
 use crate::study::{compare, plan};
 
@@ -44,27 +46,39 @@ pub struct Args {
     output: OutputArgs,
 }
 
-fn source(name: &str) -> Result<Source> {
-    Ok(bundled::find(name).map_err(Failure::BadInput)?.source())
+/// With the folder that holds its trace, if it has one.
+fn source(name: &str) -> Result<(Source, Option<TempDir>)> {
+    let found = bundled::find(name).map_err(Failure::BadInput)?;
+    let Some(trace) = found.trace() else { return Ok((found.source(), None)) };
+    let saved = TempDir::new()
+        .and_then(|folder| fs::write(folder.path().join(trace.name), trace.text).map(|()| folder));
+    let folder = saved
+        .map_err(|error| Failure::Incomplete(format!("cannot save the demo's trace: {error}")))?;
+    Ok((found.source().in_folder(folder.path()), Some(folder)))
+}
+
+fn scenario(name: &str) -> Result<Scenario> {
+    let (source, _folder) = source(name)?;
+    args::load(&source, Mode::Simulated)
 }
 
 pub fn run(args: &Args) -> Result<Success> {
     match (args.name.as_deref(), args.watch) {
-        (None, true) => show_live(&Source::from_text(STORY, WATCHED), args.port),
-        (Some(name), true) => show_live(&source(name)?, args.port),
+        (None, true) => show_live(Source::from_text(STORY, WATCHED).load()?, args.port),
+        (Some(name), true) => show_live(scenario(name)?, args.port),
         (None | Some(STORY), false) => tell_story(&args.output),
-        (Some(name), false) => run_bundled(&source(name)?, &args.output),
+        (Some(name), false) => run_bundled(&scenario(name)?, &args.output),
     }?;
     Ok(Success::Fine)
 }
 
-fn run_bundled(source: &Source, output: &OutputArgs) -> Result<()> {
-    let (folder, results) = run::simulate(&args::load(source, Mode::Simulated)?, output, false)?;
+fn run_bundled(scenario: &Scenario, output: &OutputArgs) -> Result<()> {
+    let (folder, results) = run::simulate(scenario, output, false)?;
     output.publish(folder, &results)
 }
 
 fn tell_story(output: &OutputArgs) -> Result<()> {
-    let source = source(STORY)?;
+    let (source, _) = source(STORY)?;
     let scenario = args::load(&source, Mode::Simulated)?;
     interrupt::listen(OnInterrupt::Exit)?;
     let folder = output.folder(&scenario.name)?;
@@ -77,8 +91,12 @@ fn tell_story(output: &OutputArgs) -> Result<()> {
         setup: setup.clone(),
         plan: plan.map_err(|problem| source.explain(&problem))?.0,
     };
-    let comparison =
+    let mut comparison =
         compare::simulated(setup, &Condition::under_each_limiter(scenario, &[]), SEEDS, || {})?;
+    let sizes =
+        plan.plan.by_strategy.iter().filter_map(|it| Some((it.name.clone(), it.size?.tpm?)));
+    comparison.plan =
+        Some(QuotaByStrategy { targets: plan.plan.targets.clone(), tpm: sizes.collect() });
     save_results(&folder, PLAN_FOLDER, &plan)?;
     output.save_reports(&folder, PLAN_FOLDER, &plan)?;
     save_results(&folder, "", &comparison)?;
@@ -87,8 +105,7 @@ fn tell_story(output: &OutputArgs) -> Result<()> {
     output.show(folder, &comparison, &terminal::sections(&story, console::width().min(STORY_WIDTH)))
 }
 
-fn show_live(source: &Source, port: Option<u16>) -> Result<()> {
-    let scenario = source.load()?;
+fn show_live(scenario: Scenario, port: Option<u16>) -> Result<()> {
     let runtime = interrupt::runtime()?;
     let stop_requested = interrupt::arrival(interrupt::listen(OnInterrupt::Stop)?);
     let page = watch::page(&scenario.deployments);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::failure::{Failure, Result, Success};
 use super::{console, input};
 use crate::report::Section;
-use crate::scenario::bundled::{BUNDLED, ESTATE, ESTATE_LOG};
+use crate::scenario::bundled::BUNDLED;
 use crate::scenario::import::Import;
 use crate::scenario::{Source, bundled};
 
@@ -36,26 +36,27 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Success> {
     if args.list {
-        let about = BUNDLED.iter().chain([ESTATE]).map(|it| format!("{}: {}", it.name, it.about()));
+        let about = BUNDLED.iter().map(|it| format!("{}: {}", it.name, it.about()));
         console::print_sections(&[Section::new("").list(about)])?;
         return Ok(Success::Fine);
     }
     if !args.from.is_empty() {
         return import(args);
     }
-    let is_estate = args.template == ESTATE.name;
-    let found = if is_estate { Ok(ESTATE) } else { bundled::find(&args.template) };
-    let template = found.map_err(Failure::BadInput)?;
+    let template = bundled::find(&args.template).map_err(Failure::BadInput)?;
     if args.out.as_os_str() == "-" {
         console::print(template.text)?;
         return Ok(Success::Fine);
     }
     create(&args.out, template.text)?;
-    let (path, log) = (args.out.display(), args.out.with_file_name(ESTATE_LOG.name));
-    if is_estate && !log.exists() {
-        create(&log, ESTATE_LOG.text)?;
+    if let Some(trace) = template.trace()
+        && let beside = args.out.with_file_name(trace.name)
+        && !beside.exists()
+    {
+        create(&beside, trace.text)?;
     }
-    let next = if is_estate { "plan" } else { "run" };
+    let path = args.out.display();
+    let next = if template.trace().is_some() { "plan" } else { "run" };
     console::print(&format!("Wrote {path}. Next: throttlelab {next} {path}\n"))?;
     Ok(Success::Fine)
 }

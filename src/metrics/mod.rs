@@ -21,7 +21,7 @@ use indexmap::IndexMap;
 pub use record::{AttemptRecord, RecordWriter, RecordedEnding};
 pub use recorder::{Recorder, RunObserver};
 use serde::{Deserialize, Serialize};
-pub use summary::{AuditFigures, Figures, SizeClass, Summary};
+pub use summary::{AuditFigures, DeploymentFigures, Figures, SizeClass, Summary};
 pub use tally::{Counts, MOST_ATTEMPTS_SHOWN, Tally, add_at, ratio};
 use throttlelab_core::units::Time;
 use throttlelab_mock::catalog::{HOURS_PER_MONTH, Model, Surcharged};

@@ -13,6 +13,10 @@ use super::{Billing, DeploymentMetrics, Metrics, Tally};
 /// Hears what happens in a run, as it happens.
 pub trait RunObserver {
     fn arrival(&mut self, at: Time, shape: &Attempt);
+    /// A batch item that the job had not reached when its time ran out, at `closed`.
+    fn unreached(&mut self, closed: Time, _request: u64, shape: &Attempt) {
+        self.arrival(closed, shape);
+    }
     fn queue_depth(&mut self, now: Time, depth: u64);
     /// What a simulated limiter did.
     fn visit(&mut self, now: Time, visit: Visit);
@@ -129,6 +133,15 @@ impl Recorder {
         add(&mut self.metrics.workloads[workload]);
     }
 
+    fn offer(&mut self, at: Time, shape: &Attempt) {
+        let bin = self.metrics.timeline.bin(at);
+        bin.offered += 1;
+        bin.offered_tokens += shape.usage_after(shape.generated()).total_tokens();
+        if let Some(rules) = &self.rules[shape.deployment] {
+            bin.limiter(shape.deployment).offered_charge += rules.charge(shape).settled;
+        }
+    }
+
     pub fn generator_lag(&mut self, lag: Time) {
         self.metrics.generator_lag.record(lag);
     }
@@ -159,12 +172,13 @@ impl RunObserver for Recorder {
             self.overall_peaks.record(at, tokens);
         }
         self.peaks_by_deployment[shape.deployment].record(at, tokens);
-        let bin = self.metrics.timeline.bin(at);
-        bin.offered += 1;
-        bin.offered_tokens += tokens;
-        if let Some(rules) = &self.rules[shape.deployment] {
-            bin.limiter(shape.deployment).offered_charge += rules.charge(shape).settled;
-        }
+        self.offer(at, shape);
+    }
+
+    /// It was due at some time before that, so such items are spread evenly over the job.
+    fn unreached(&mut self, closed: Time, request: u64, shape: &Attempt) {
+        const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+        self.offer(closed.scaled((request as f64 * GOLDEN_RATIO).fract()), shape);
     }
 
     fn queue_depth(&mut self, now: Time, depth: u64) {

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use throttlelab_core::counter::SlidingSum;
 use throttlelab_core::units::{Events, Time};
-use throttlelab_core::wire::ByCause;
+use throttlelab_core::wire::{ByCause, Cause};
 
 use super::figure::figures;
 
@@ -98,6 +98,11 @@ impl LimiterBin {
 }
 
 impl Bin {
+    /// By any limiter, whether or not the client saw it.
+    pub fn refused_by(&self, cause: Cause) -> u64 {
+        self.throttled_by[cause].max(self.limiters.iter().map(|it| it.refused_by[cause]).sum())
+    }
+
     pub(super) fn limiter(&mut self, deployment: usize) -> &mut LimiterBin {
         if deployment >= self.limiters.len() {
             self.limiters.resize(deployment + 1, LimiterBin::default());

@@ -17,7 +17,7 @@ const ADAPTIVE: &str = "adaptive";
 pub fn sections(comparison: &Comparison, plan: &Plan) -> [Section; 6] {
     let (setup, strategies) = (&comparison.setup, &comparison.variants[0].strategies);
     let mean =
-        |name: &str, pick: MeasureOf| pick(&strategies[name].intervals).map(|found| found.mean);
+        |name: &str, pick: MeasureOf| pick(&strategies[name].pooled()).map(|found| found.mean);
     let on_time = |name| or_dash(mean(name, |all| all.on_time), percent);
     let refusals = |name| or_dash(mean(name, |all| all.throttled), |mean| compact(mean.round()));
     let rules = setup.deployments[0].standard.expect("the demo's deployment is Standard");
@@ -52,7 +52,7 @@ pub fn sections(comparison: &Comparison, plan: &Plan) -> [Section; 6] {
         let answer = plan.by_strategy.iter().find(|answer| answer.name == name);
         or_dash(answer.and_then(|answer| answer.size), |size| size.to_string())
     };
-    let quota = Section::new("4. Or plan the quota").paragraph(format!("The deployment has {}. To meet `{}`, `plan` finds that it needs at least {} with the SDK's retries, or {} with adaptive.",
+    let quota = Section::new("4. Or plan the quota").paragraph(format!("The deployment has {}. To meet {}, throttlelab plan finds that it needs at least {} with the SDK's retries, or {} with adaptive.",
         or_dash(plan.current, |size| size.to_string()),
         plan.targets.join(", "),
         needs(SDK),

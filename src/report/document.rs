@@ -24,6 +24,8 @@ pub struct Document {
     /// Up to two. With the verdict and the key figures, they make the first page.
     pub key_charts: Vec<Chart>,
     pub sections: Vec<Section>,
+    /// To a report beside this one: its name and its path.
+    pub link: Option<(&'static str, &'static str)>,
 }
 
 impl Document {

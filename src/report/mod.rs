@@ -25,6 +25,7 @@ pub mod proxy;
 mod run;
 pub mod serve;
 pub mod setup;
+mod strategies;
 pub mod terminal;
 pub mod text;
 pub mod trace;

@@ -81,6 +81,11 @@ pub fn duration(time: Time) -> String {
     millis(time.as_millis_f64())
 }
 
+/// A moment in a run, such as `1m30s`, to the second.
+pub fn clock(time: Time) -> String {
+    Time::from_secs(time.ceil_secs()).to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

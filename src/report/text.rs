@@ -6,7 +6,10 @@ use throttlelab_core::units::grouped;
 pub fn printable(text: &str) -> String {
     let show = |character: char| match character {
         '\n' => character.to_string(),
-        _ if character.is_control() => character.escape_default().to_string(),
+        // XML has no place for the last two.
+        _ if character.is_control() || matches!(character, '\u{FFFE}' | '\u{FFFF}') => {
+            character.escape_default().to_string()
+        }
         _ => character.to_string(),
     };
     text.chars().map(show).collect()

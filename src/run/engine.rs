@@ -53,6 +53,8 @@ pub struct Engine<'a, O = Recorder> {
     now: Time,
     /// When the event being handled was due.
     due: Time,
+    /// With its workload.
+    batch_item_shed_at: Option<(usize, Time)>,
 }
 
 impl<'a> Engine<'a> {
@@ -90,6 +92,7 @@ impl<'a, O: RunObserver> Engine<'a, O> {
             pending: Vec::new(),
             now: Time::ZERO,
             due: Time::ZERO,
+            batch_item_shed_at: None,
         }
     }
 
@@ -125,11 +128,18 @@ impl<'a, O: RunObserver> Engine<'a, O> {
 
     fn admit(&mut self, request: Request) {
         let shape = &request.shape;
-        self.recorder.arrival(request.arrival, shape);
+
         let (sent_to, answered_by) = (shape.deployment, shape.deployment);
         let pending = RequestProgress { request, sent_to, answered_by, ..Default::default() };
         if request.abandoned {
+            self.recorder.unreached(request.arrival, request.id, shape);
             return self.end_request(pending, Fate::Shed, Time::ZERO);
+        }
+        // As a job's time runs out its client sheds item after item, all at one instant.
+        if self.batch_item_shed_at == Some((request.workload, request.arrival)) {
+            self.recorder.unreached(request.arrival, request.id, shape);
+        } else {
+            self.recorder.arrival(request.arrival, shape);
         }
         let Request { workload: group, client, arrival, deadline, .. } = request;
         let priority = self.scenario.workloads[group].settings.priority.get();
@@ -205,6 +215,10 @@ impl<'a, O: RunObserver> Engine<'a, O> {
             output_requested: shape.output_tokens.saturating_mul(shape.choices),
             output_tokens,
         };
+        if fate == Fate::Shed && self.scenario.workloads[request.workload].settings.batch.is_some()
+        {
+            self.batch_item_shed_at = Some((request.workload, self.now));
+        }
         self.recorder.request(self.now, &end);
         if let Some(task) = self.arrivals.on_end(self.now, &request, fate == Fate::Succeeded) {
             self.recorder.task(self.now, &task);

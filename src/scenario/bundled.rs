@@ -34,11 +34,10 @@ pub static BUNDLED: &[Bundled] = bundle![
     "noisy-neighbour",
     "regional-failover",
     "azure-openai-benchmark",
+    "estate",
 ];
 
-/// Apart from the rest, since it runs only beside [`ESTATE_LOG`].
-pub static ESTATE: &Bundled = &bundle!["estate",][0];
-pub static ESTATE_LOG: Bundled = Bundled {
+static ESTATE_LOG: Bundled = Bundled {
     name: "estate-gateway-log.csv",
     text: include_str!("../../scenarios/estate-gateway-log.csv"),
 };
@@ -47,6 +46,11 @@ impl Bundled {
     /// The file's first line, which is a comment.
     pub fn about(&self) -> &'static str {
         self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
+    }
+
+    /// The file that must lie beside it.
+    pub fn trace(&self) -> Option<&'static Self> {
+        self.text.contains(ESTATE_LOG.name).then_some(&ESTATE_LOG)
     }
 
     pub fn source(&self) -> Source {

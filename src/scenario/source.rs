@@ -62,6 +62,11 @@ impl Source {
         }
     }
 
+    /// Its files are looked for there.
+    pub fn in_folder(self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..self }
+    }
+
     /// A scenario that flags describe. Its errors show no text, as the user wrote none.
     pub fn from_flags(name: &str, document: &Value) -> Self {
         Self { written_by_user: false, ..Self::from_text(name, &document.to_string()) }

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { SHOTS, THROTTLELAB, checkWidths, env, withPage, withServer } from "./support.js";
+import { SHOTS, THROTTLELAB, checkWidths, cutTables, env, withPage, withServer } from "./support.js";
 
 const REPORTS = {
   ...Object.fromEntries(readdirSync("../reports").map((file) => [file.replace(".yaml", ""), `run ../reports/${file}`])),
@@ -15,7 +15,8 @@ const REPORTS = {
   sweep: "compare ../../scenarios/starter.yaml --seeds 2 --sweep deployments.main.standard.tpm=200K,300K,400K",
   plan: "plan ../../scenarios/demo.yaml",
   "plan-ptu": "plan ../reports/reserved.yaml",
-  demo: "demo",
+    demo: "demo",
+  estate: "demo estate",
 };
 
 /** Runs in the page: text that is cut off or overlaps, and charts with nothing in them. */
@@ -50,7 +51,8 @@ async function checkReport(name, command) {
   const url = pathToFileURL(`${folder}/report.html`).href;
   await withPage(url, url, async (page) => {
     assert.ok((await page.textContent("h1")).length > 20);
-    assert.doesNotMatch(await page.innerText("main"), /\bNaN\b|\binf\b/);
+    assert.doesNotMatch(await page.innerText("main"), /\bNaN\b|\binf\b|\dK%/);
+    if (!/names|files/.test(name)) assert.doesNotMatch(await page.innerText("main"), /`/);
     await checkWidths(page, name);
     assert.deepEqual(await page.evaluate(chartFaults), []);
 
@@ -61,7 +63,16 @@ async function checkReport(name, command) {
       await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
       await zone.hover();
       assert.equal(await page.textContent(".tip:visible"), values);
+      await page.keyboard.press("Escape");
+      await page.locator("figure svg").first().press("ArrowRight");
+      assert.equal(await page.textContent(".tip:visible"), values);
     }
+
+    // A4 less its margins, in CSS pixels.
+    await page.setViewportSize({ width: 688, height: 1000 });
+    await page.emulateMedia({ media: "print" });
+    assert.deepEqual(await page.evaluate(cutTables), [], "printed on A4");
+    await page.pdf({ path: `${SHOTS}/${name}-whole.pdf`, format: "A4" });
 
     await page.evaluate(() => document.querySelectorAll("section:not(.first)").forEach((section) => section.remove()));
     const pdf = await page.pdf({ path: `${SHOTS}/${name}.pdf`, format: "Letter" });

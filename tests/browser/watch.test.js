@@ -15,7 +15,7 @@ test("demo --watch has traffic, and its buttons cause each kind of refusal", () 
     await standard.getByText("Send many small requests").click();
     await counted(standard, "requests").waitFor();
 
-    await reserved.getByText("Capacity shortage").click();
+    await reserved.getByRole("button", { name: "Capacity shortage" }).click();
     await counted(reserved, "capacity").waitFor();
     await reserved.getByText("End now").click();
     await reserved.locator(".active").waitFor({ state: "hidden" });
@@ -26,18 +26,25 @@ test("demo --watch has traffic, and its buttons cause each kind of refusal", () 
       return fill.offsetWidth > fill.parentElement.offsetWidth / 2;
     });
 
-    await standard.getByText("Lowered limit").click();
-    await standard.getByText("Fault under way: reduced limit").waitFor();
-    await standard.getByText("Server errors").click();
-    await standard.getByText("reduced limit, server error").waitFor();
+    await page.getByRole("button", { name: "Reset" }).click();
+    await standard.getByRole("button", { name: "Lowered limit" }).click();
+    await standard.locator(".said").getByText(/refused with 429.*quarter/).waitFor();
+    await counted(standard, "reduced_limit").waitFor();
+    await standard.getByRole("button", { name: "Server errors" }).click();
+    await standard.getByText("Under way: Lowered limit, Server errors.").waitFor();
+    await page.setViewportSize({ width: 1280, height: 720 });
+    for (const part of await page.locator("button:visible, .gauge, .rates").all()) {
+      const { y, height } = await part.boundingBox();
+      assert.ok(y + height <= 720, "below the fold");
+    }
     await checkWidths(page, "watch");
 
-    await page.getByText("Reset").click();
-    await standard.locator("[data-count=tokens]").waitFor({ state: "hidden" });
+    await page.getByRole("button", { name: "Reset" }).click();
+    await standard.locator("[data-count=reduced_limit]").waitFor({ state: "hidden" });
   }));
 
 test("serve's page works with a control key, and shows names as text", () =>
-  withLivePage("serve ../reports/awkward-names.yaml --port 0 --control-key-env CONTROL_KEY", "?key=open-sesame", async (page) => {
+  withLivePage("serve ../reports/awkward-names.yaml --port 0 --control-key-env CONTROL_KEY", "?key=open+sesame/=", async (page) => {
     assert.equal(await page.textContent("h2"), "<img src=x onerror=console.error(1)>");
     await page.getByText("Send a burst").click();
     await counted(page, "tokens").waitFor();
@@ -61,3 +68,51 @@ test("the proxy's page gains a card with the learned limit and the queue", () =>
       }),
     ),
   ));
+
+test("a wrong control key gets a page that asks for the right one", () =>
+  withServer("serve --tpm 30000 --port 0 --control-key-env CONTROL_KEY", (url) =>
+    withPage(`${url}/?key=wrong`, `${url}/`, async (page) => {
+      await checkWidths(page, "key");
+      await page.getByLabel("Key").fill("open+sesame/=");
+      await page.getByRole("button").click();
+      await page.getByText("Send a burst").click();
+      await counted(page, "tokens").waitFor();
+    }, { mayFailToLoad: true }),
+  ));
+
+test("the page is stale without its server, and follows one that has other settings", () =>
+  withServer("serve --tpm 30000 --port 0", (url, first) =>
+    withPage(`${url}/`, `${url}/`, async (page) => {
+      const stale = page.getByText("The server does not answer.");
+      await page.locator("#clock").getByText("since the start").waitFor();
+      first.kill("SIGSTOP");
+      await stale.waitFor();
+      await checkWidths(page, "stale");
+      first.kill("SIGCONT");
+      await stale.waitFor({ state: "hidden" });
+      assert.equal((await page.getAttribute(".levels [data-level=tokens]", "d")).match(/M/g).length > 1, true, "a gap");
+
+      first.kill("SIGKILL");
+      await stale.waitFor();
+      await withServer(`serve --ptu 50 --speed 10 --port ${new URL(url).port}`, async () => {
+        await page.getByText("50 PTU").waitFor();
+        await page.getByText("at 10 times real speed").waitFor();
+        await page.getByText("Send a burst").click();
+        await counted(page, "utilization").waitFor();
+      });
+    }, { mayFailToLoad: true }),
+  ));
+
+test("gateway and spillover cards tell each request's fate, and invalid ones show", () =>
+  withLivePage("serve ../reports/hidden-refusals.yaml --port 0", "", async (page) => {
+    const card = (name) => page.locator(`section[data-name=${name}]`);
+    await card("reserved").getByText("Send a burst").click();
+    await card("reserved").getByText(/\d+ served, \d+ served by “spare”\./).waitFor();
+    await card("reserved").getByText(/spillover passed on [1-9]/).waitFor();
+    await card("front").getByText("Send a burst").click();
+    await card("front").getByText(/served by “small”.*failed with an error/).waitFor();
+
+    await fetch(`${page.url()}openai/v1/responses`, { method: "POST", headers: { "api-key": "any" }, body: '{"model":"other","input":"a"}' });
+    await page.getByText("Invalid requests, which reach no limiter: 1. The last named a deployment that is not here").waitFor();
+    await checkWidths(page, "hidden");
+  }));

@@ -1,5 +1,6 @@
 //! Tests through the binary.
 
+mod agreement;
 mod audit;
 mod bad_input;
 mod check;

@@ -248,7 +248,11 @@ fn it_recovers_after_an_outage() {
 #[test]
 fn every_bundled_scenario_runs_and_accounts_for_its_requests() {
     for bundled in BUNDLED {
-        let scenario = bundled.source().load().unwrap_or_else(|error| panic!("{error}"));
+        let scenario = bundled
+            .source()
+            .in_folder("scenarios".as_ref())
+            .load()
+            .unwrap_or_else(|error| panic!("{error}"));
         for index in (0..scenario.strategies.len()).filter(|_| scenario.check_simulable().is_ok()) {
             let counts = run_strategy(&scenario, index, 1).total.counts;
             assert!(counts.succeeded > 0, "{}", bundled.name);

@@ -171,7 +171,7 @@ impl ModelEndpoint {
     }
 
     fn turn_away(&self, arrival: Option<Arrival>, error: ApiError) -> DelayedResponse {
-        self.mock.count_invalid();
+        self.mock.count_invalid(&error);
         if let Some(arrival) = arrival {
             let (status, error_code) = (error.status, Some(error.code));
             self.mock.tell_of(

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use throttlelab_front::ApiError;
 
 use super::cache::{Prefixes, PromptCache};
 use super::stats::{Counters, DeploymentStats, Stats};
@@ -50,6 +51,7 @@ struct State {
     total: Counters,
     by_deployment: Vec<Counters>,
     invalid: u64,
+    last_invalid: Option<&'static str>,
     disconnects: u64,
     log: RequestLog,
 }
@@ -62,6 +64,7 @@ impl State {
             total: Counters::default(),
             by_deployment: vec![Counters::default(); deployments],
             invalid: 0,
+            last_invalid: None,
             disconnects: 0,
             log: RequestLog::default(),
             began: Instant::now(),
@@ -183,8 +186,9 @@ impl Mock {
         self.0.state.lock().count_reply(reply.deployment, false, reply);
     }
 
-    pub(super) fn count_invalid(&self) {
-        self.0.state.lock().invalid += 1;
+    pub(super) fn count_invalid(&self, error: &ApiError) {
+        let mut state = self.0.state.lock();
+        (state.invalid, state.last_invalid) = (state.invalid + 1, Some(error.code));
     }
 
     pub(super) fn reply_began(&self) {
@@ -253,6 +257,7 @@ impl Mock {
             speed: self.speed(),
             total: state.total,
             invalid: state.invalid,
+            last_invalid: state.last_invalid,
             disconnects: state.disconnects,
             in_flight: self.in_flight(),
         }

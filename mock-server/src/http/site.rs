@@ -25,7 +25,7 @@ impl Site for MockSite {
         let body = match read_body(body, |_| Ok(())).await {
             Ok(body) => body,
             Err(error) => {
-                self.models.mock.count_invalid();
+                self.models.mock.count_invalid(&error);
                 return error.into_response();
             }
         };

@@ -16,6 +16,8 @@ pub struct Stats {
     pub total: Counters,
     /// Turned away before any deployment: a bad key, URL or body.
     pub invalid: u64,
+    /// The `code` of the latest such error.
+    pub last_invalid: Option<&'static str>,
     /// Clients that left before the end of a reply.
     pub disconnects: u64,
     pub in_flight: u64,

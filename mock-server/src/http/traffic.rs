@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::Mock;
 use crate::random::Seed;
-use crate::service::{Attempt, Rules};
+use crate::service::{Attempt, Outcome, Rules};
 
 /// A burst is this many times what a limit admits.
 const BURST_FACTOR: f64 = 1.5;
@@ -29,13 +30,18 @@ pub enum BurstSize {
     Small,
     /// Enough to pass the token limit.
     Large,
+    /// Half of the token limit, which passes it only if it has been lowered.
+    Half,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct BurstResult {
     requests: u64,
     prompt_tokens: u64,
+    /// By deployment, which is another behind a gateway or after spillover.
+    served_by: IndexMap<String, u64>,
     throttled: u64,
+    failed: u64,
 }
 
 /// The reply is a tenth of the prompt, and uses all of its cap.
@@ -56,15 +62,26 @@ pub fn burst(mock: &Mock, deployment: usize, size: BurstSize) -> Option<BurstRes
             (rules.requests_per_window as f64 * BURST_FACTOR, 0.0)
         }
         (Some(rules), _) => {
-            let prompt = (prompts_a_minute(&rules) / 4.0).min(LARGEST_PROMPT);
-            (prompts_a_minute(&rules) * BURST_FACTOR / prompt, prompt)
+            let prompt = (prompts_a_minute(&rules) / 8.0).min(LARGEST_PROMPT);
+            let share = if matches!(size, BurstSize::Half) { 0.5 } else { BURST_FACTOR };
+            (prompts_a_minute(&rules) * share / prompt, prompt)
         }
         (None, _) => (PLAIN_BURST, PLAIN_PROMPT),
     };
     let (requests, attempt) = (count.ceil().min(LARGEST_BURST) as u64, attempt(deployment, prompt));
-    let throttled = (0..requests).filter(|_| mock.send(&attempt).outcome.cause().is_some()).count();
-    let Attempt { prompt_tokens, .. } = attempt;
-    Some(BurstResult { requests, prompt_tokens, throttled: throttled as u64 })
+    let mut result =
+        BurstResult { requests, prompt_tokens: attempt.prompt_tokens, ..BurstResult::default() };
+    for reply in (0..requests).map(|_| mock.send(&attempt)) {
+        *match reply.outcome {
+            Outcome::Served => result
+                .served_by
+                .entry(mock.deployments()[reply.deployment].name.clone())
+                .or_default(),
+            outcome if outcome.cause().is_some() => &mut result.throttled,
+            _ => &mut result.failed,
+        } += 1;
+    }
+    Some(result)
 }
 
 /// Random arrivals within every deployment's limits, with no retries, for as long as it is polled.

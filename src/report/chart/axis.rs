@@ -26,9 +26,10 @@ impl Measure {
         }
     }
 
-    fn tick_label(self, value: f64) -> String {
+    fn tick_label(self, value: f64, top: f64) -> String {
         match self {
             _ if value == 0.0 => "0".to_owned(),
+            Self::Share if top >= 10.0 => format!("{}×", compact(value)),
             Self::Share => format!("{}%", compact(value * 100.0)),
             Self::Usd if value >= 0.05 => format!("${}", compact(value)),
             _ => self.show(value),
@@ -44,7 +45,11 @@ impl Measure {
             _ => round_step(highest / 5.1),
         };
         let steps = (highest / step - 0.1).ceil() as usize;
-        (0..=steps).map(|index| index as f64 * step).map(|at| (at, self.tick_label(at))).collect()
+        let top = steps as f64 * step;
+        (0..=steps)
+            .map(|index| index as f64 * step)
+            .map(|at| (at, self.tick_label(at, top)))
+            .collect()
     }
 }
 

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{CHARACTER, Drawing, Frame, WIDTH};
 use super::{Bar, Bars, Ink, Measure, canvas};
-use crate::report::text::clipped;
+use crate::report::text::{capitalised, clipped};
 
 /// In columns of text.
 const WIDEST_LABEL: usize = 22;
@@ -65,7 +65,12 @@ pub fn draw(plot: &Bars) -> Drawing {
                     canvas.rule((end, y - 9), (end, y + 9), Ink::TEXT);
                 }
             }
-            let text = format!("{}\n{}", clipped(&bar.label, 100), bar.detail);
+            let text = format!(
+                "{}\n{}:\n{}",
+                clipped(&bar.label, 100),
+                capitalised(&plot.x_label),
+                bar.detail
+            );
             canvas.on_hover(0..WIDTH, top..top + row_height, &text);
         }
         if let Some(limit) = plot.limit {

@@ -14,7 +14,7 @@ use super::Ink;
 
 /// A chart is shown at about half of this, as plotters rounds to whole units. It is narrow so that
 /// its text can still be read on a phone.
-pub const WIDTH: i32 = 860;
+pub const WIDTH: i32 = 780;
 /// What a character of text takes up, generously.
 pub const CHARACTER: i32 = 15;
 /// plotters divides this by 1.24.

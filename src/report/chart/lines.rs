@@ -6,6 +6,7 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{CHARACTER, Canvas, Drawing, Frame, Point, WIDTH};
 use super::{Ink, Lines, Series, Style, canvas};
+use crate::report::text::capitalised;
 
 const HEIGHT: i32 = 410;
 const ACROSS: Range<i32> = 116..WIDTH - 36;
@@ -126,6 +127,7 @@ fn values_on_hover(canvas: &mut Canvas, frame: &Frame, plot: &Lines) {
     let mut text = String::new();
     for (slot, (_, name)) in plot.x.slots.iter().enumerate() {
         text.clone_from(name);
+        text.extend(["\n", &capitalised(&plot.y_label), ":"]);
         for series in &plot.series {
             if let Some(value) = series.values[slot] {
                 text.extend(["\n", &series.key.name, ": ", &plot.y.show(value)]);

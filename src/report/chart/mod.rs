@@ -90,6 +90,6 @@ pub fn inline(chart: &Chart) -> String {
     let (Drawing { height, elements }, title) = (draw(chart), clipped(&chart.title, 200));
     let title = canvas::escaped(&title);
     format!(
-        r#"<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{title}">{elements}</svg>"#
+        r#"<svg viewBox="0 0 {WIDTH} {height}" role="img" tabindex="0" aria-label="{title}. The arrow keys read out its values.">{elements}</svg>"#
     )
 }

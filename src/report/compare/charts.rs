@@ -16,7 +16,7 @@ pub fn bars(
     measure: Measure,
 ) -> Option<Plot> {
     let bar = |(index, (name, compared)): (usize, (&String, &Compared))| {
-        let found = pick(&compared.intervals)?;
+        let found = pick(&compared.pooled())?;
         let most = if measure == Measure::Share { 1.0 } else { f64::INFINITY };
         let interval = found.low.zip(found.high).map(|(low, high)| (low.max(0.0), high.min(most)));
         let bar = Bar::new(name, found.mean, Ink::strategy(index), show(found.mean));
@@ -36,7 +36,7 @@ pub fn on_time_bars(id: &str, variant: &Variant, view: &View) -> Option<Chart> {
     let has_intervals = variant
         .strategies
         .values()
-        .any(|own| own.intervals.on_time.is_some_and(|share| share.low.is_some()));
+        .any(|own| own.pooled().on_time.is_some_and(|share| share.low.is_some()));
     let note = if has_intervals { "Whiskers show 95% intervals over the seeds." } else { "" };
     Some(Chart::new(id, format!("Requests on time{}", under(variant)), plot).note(note))
 }
@@ -51,7 +51,7 @@ pub fn sweep_chart(comparison: &Comparison) -> Option<Chart> {
         shown().map(|point| clipped(&values(point).join(", "), 24)).collect(),
     );
     let series = first.strategies.keys().take(MOST_STRATEGIES).enumerate().map(|(index, name)| {
-        let shares = shown().map(|point| mean(point.strategies.get(name)?.intervals.on_time));
+        let shares = shown().map(|point| mean(point.strategies.get(name)?.pooled().on_time));
         Series::new(name, Ink::strategy(index), Style::Line, shares)
     });
     let plot = Lines {

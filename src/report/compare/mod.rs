@@ -13,12 +13,12 @@ use super::chart::{Chart, Measure};
 use super::csv::Sheet;
 use super::diagnosis::ranking::{gap, words};
 use super::document::{Block, Document, KeyFigure, Section, Statement, Table, TestResult, Verdict};
-use super::numbers::{compact, or_dash, percent};
+use super::numbers::{or_dash, percent};
 use super::run::totals;
 use super::run::view::{MOST_STRATEGIES, View};
 use super::setup::deadline;
 use super::text::{counted, label, only_if, quoted};
-use super::{Report, checks, diagnosis, errors, run, setup};
+use super::{Report, checks, diagnosis, errors, run, setup, strategies};
 use crate::metrics::{Amount, Mean, Summary};
 use crate::run::Mode;
 use crate::run::warnings::Warning;
@@ -51,7 +51,7 @@ impl Report for Comparison {
     }
 
     fn verdict(&self) -> Verdict {
-        diagnosis::verdict(&Diagnosis::of_comparison(self), &self.setup, " (First run.)")
+        diagnosis::verdict(&Diagnosis::of_comparison(self), &self.setup, true)
     }
 
     fn warnings(&self) -> &[Warning] {
@@ -67,7 +67,9 @@ impl Report for Comparison {
             sections: vec![
                 checks::section("Strategy", self.tests()),
                 errors::section(&self.errors),
+                strategies::section(&self.setup),
             ],
+            link: self.plan.as_ref().map(|_| ("The plan for these sizes", "plan/report.html")),
             ..Document::default()
         };
         if let Some(variant) = self.variants.first() {
@@ -85,7 +87,7 @@ impl Report for Comparison {
                 under(variant)
             );
             document.sections.extend([
-                strategies(self, variant, &view),
+                ranking(self, variant, &view),
                 who_is_served(variant),
                 Section::new("One run in detail").paragraph(one_run).detail(),
             ]);
@@ -130,7 +132,7 @@ fn variant_figures(variant: &Variant) -> Value {
     json!({ "settings": settings, "limiter": limiter, "winner": variant.winner(), "leader": leader, "tied": tied, "findings": findings, "strategies": strategies })
 }
 
-fn strategies(comparison: &Comparison, first: &Variant, view: &View) -> Section {
+fn ranking(comparison: &Comparison, first: &Variant, view: &View) -> Section {
     let outcome = |variant: &Variant| {
         let sentences: Vec<String> = rank(variant).iter().map(words).collect();
         format!("Over all seeds{}: {}", under(variant), sentences.join(" "))
@@ -166,8 +168,8 @@ fn by_strategy(variant: &Variant) -> Table {
     let mut table = Table::headed(&format!("Strategy{}", under(variant)), headings);
     for (index, (name, own)) in variant.strategies.iter().enumerate() {
         let lead = or_dash(own.versus_first.on_time.filter(|_| index > 0), gap);
-        let others = MEASURES.map(|(_, pick, show)| with_margin(pick(&own.intervals), show));
-        let on_time = with_margin(own.intervals.on_time, percent);
+        let others = MEASURES.map(|(_, pick, show)| with_margin(pick(&own.pooled()), show));
+        let on_time = with_margin(own.pooled().on_time, percent);
         table.strategy_row(index, name, [on_time, lead].into_iter().chain(others));
     }
     table
@@ -179,7 +181,7 @@ fn across_sweep(comparison: &Comparison, first: &Variant) -> Vec<Table> {
         let mut table = Table::headed(measure, first.strategies.keys().map(|name| label(name)));
         for variant in &comparison.variants {
             let cell = |name| {
-                with_margin(variant.strategies.get(name).and_then(|own| pick(&own.intervals)), show)
+                with_margin(variant.strategies.get(name).and_then(|own| pick(&own.pooled())), show)
             };
             table.row(
                 [label(&short_label(variant))].into_iter().chain(first.strategies.keys().map(cell)),
@@ -197,13 +199,21 @@ fn across_sweep(comparison: &Comparison, first: &Variant) -> Vec<Table> {
 
 fn key_figures(variant: &Variant, view: &View) -> Vec<KeyFigure> {
     let Some((name, first)) = variant.strategies.first() else { return Vec::new() };
-    let all = &first.intervals;
+    let all = &first.pooled();
     let Some(on_time) = mean(all.on_time) else { return Vec::new() };
     let note = format!("of requests succeeded {} with {}", deadline(view.setup), quoted(name));
-    let refused = or_dash(mean(all.throttled), compact);
+    let seen = first.summary.total.throttled.get();
+    let refused: f64 = first
+        .summary
+        .deployments
+        .values()
+        .map(|it| it.refused.get().max(it.figures.throttled.get()))
+        .sum();
+    // Sums of means differ by rounding alone where nothing was hidden.
+    let hidden = Some(refused - seen).filter(|&it| it > 1e-6).unwrap_or(0.0);
     vec![
         KeyFigure::new("On time", percent(on_time), note),
-        KeyFigure::new("Refused (429)", refused, "attempts in an average run"),
+        totals::refusals_figure(seen, hidden, "attempts in the mean run".to_owned()),
         totals::latency_figure(mean(all.latency_p95_ms)),
         totals::cost_figure(
             mean(all.cost_usd),

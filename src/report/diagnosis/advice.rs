@@ -8,7 +8,7 @@ use crate::report::numbers::{compact, grouped, millis, or_dash, percent, usd};
 use crate::report::proxy::with_command;
 use crate::report::text::{if_any, only_if, quoted};
 use crate::report::warnings::WHERE_CAP_IS_CHARGED;
-use crate::run::Setup;
+use crate::run::{Mode, Setup};
 use crate::study::diagnosis::{Advice, Switch};
 
 const PACING: &str = "so pacing needs no more quota; it costs waiting time. Add the adaptive strategy to the scenario to see how much.";
@@ -20,7 +20,13 @@ pub fn action(advice: &Advice, setup: &Setup) -> Action {
         Advice::QueueRequests | Advice::SpreadBursts | Advice::PaceByHeaders => Some("adaptive"),
         _ => None,
     };
-    with_command(in_words(advice), setup, strategy)
+    let mut action = in_words(advice);
+    // Over HTTP, a wait for quota inside someone else's proxy looks just like a slow reply.
+    if setup.mode == Mode::Live && action.action == NOT_THROTTLING {
+        action.action = "No 429 explains it.".to_owned();
+        action.detail += " If a proxy or gateway stands in front, it may have held requests for quota: look at its queue too.";
+    }
+    with_command(action, setup, strategy)
 }
 
 fn in_words(advice: &Advice) -> Action {

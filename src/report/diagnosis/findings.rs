@@ -1,15 +1,17 @@
 //! Why a run went as it did, with the figures that let a reader check it.
 
+use throttlelab_core::units::Time;
 use throttlelab_core::wire::Cause;
+use throttlelab_mock::service::FaultKind;
 
 use super::ranking;
 use crate::report::document::TestResult;
-use crate::report::numbers::{compact, duration, grouped, millis, or_dash, percent};
+use crate::report::numbers::{clock, compact, duration, grouped, millis, or_dash, percent};
 use crate::report::text::{capitalised, clipped, counted, if_any, listed, only_if, quoted};
 use crate::report::warning;
 use crate::study::diagnosis::{Finding, LimitFinding};
 
-pub fn words(finding: &Finding, of_first_run: &str) -> String {
+pub fn words(finding: &Finding, is_comparison: bool) -> String {
     let of_run = match *finding {
         Finding::Incomplete { problem } => {
             return format!("Do not rely on these figures: {problem}.");
@@ -32,6 +34,40 @@ pub fn words(finding: &Finding, of_first_run: &str) -> String {
         }
         Finding::Rejected { warning: rejection } => return capitalised(&warning(rejection)) + ".",
         Finding::Ranking { ref ranking } => return ranking::words(ranking),
+        Finding::QuotaNeeded { plan } => {
+            let each = plan
+                .tpm
+                .iter()
+                .map(|(name, &tpm)| format!("{} TPM with {}", compact(tpm as f64), quoted(name)));
+            return format!(
+                "To meet {}, it needs at least {}.",
+                clipped(&plan.targets.join(", "), 120),
+                listed(each)
+            );
+        }
+        Finding::Outage { deployment, fault, from, until } => {
+            let what = match fault {
+                FaultKind::Slow => "was slow",
+                FaultKind::BrokenStream | FaultKind::StalledStream => "broke off streams",
+                _ => "failed with server errors",
+            };
+            format!("{} {what} {}.", quoted(deployment), between(from, until))
+        }
+        Finding::SharedBy { ref workloads } => {
+            let each = workloads.iter().map(|it| {
+                format!(
+                    "{} ({} of the tokens, {} on time)",
+                    quoted(it.workload),
+                    percent(it.share),
+                    percent(it.on_time)
+                )
+            });
+            format!("That load comes from {}.", listed(each))
+        }
+        Finding::HiddenRefusals { hidden } => format!(
+            "A gateway or spillover kept {} from the application.",
+            counted(hidden, "refusal")
+        ),
         Finding::OneShard { shard } => format!(
             "This is shard {shard} alone; throttlelab report merges the shards and judges the targets."
         ),
@@ -100,7 +136,23 @@ pub fn words(finding: &Finding, of_first_run: &str) -> String {
             )
         }
     };
-    of_run + of_first_run
+    let source = match finding {
+        Finding::Limit(_) => " (The count is a mean; times and peaks are the first run's.)",
+        Finding::HiddenRefusals { .. } | Finding::Retries { .. } | Finding::EmptyReplies { .. } => {
+            " (The mean run.)"
+        }
+        Finding::Outage { .. }
+        | Finding::SecondsInRetryAfterMs { .. }
+        | Finding::SharedBy { .. } => "",
+        _ => " (The first run.)",
+    };
+    of_run + only_if(is_comparison, source)
+}
+
+/// Times are from the start of the run.
+fn between(from: Time, until: Option<Time>) -> String {
+    let start = if from.is_zero() { "the start".to_owned() } else { clock(from) };
+    format!("from {start} to {}", until.map_or("the end".to_owned(), clock))
 }
 
 fn some_of<const N: usize>(
@@ -117,7 +169,7 @@ fn limit(found: &LimitFinding) -> String {
     let did = match found.refused {
         0 => "made the client hold requests back".to_owned(),
         _ => format!("refused {attempts}"),
-    };
+    } + &if_any(found.span, |(from, until)| format!(" {}", between(from, Some(until))));
     let tpm = found.token_limit.map(|limit| compact(limit as f64));
     let shared = only_if(found.has_other_traffic, " Other traffic uses it too.");
     let hint = if_any(found.longest_hint_ms, |ms| {
@@ -166,7 +218,7 @@ fn limit(found: &LimitFinding) -> String {
             format!("The reserved capacity (PTU) of {name} was full, and {did}.{spilled}{shared}")
         }
         Cause::Capacity => {
-            format!("Azure's shared capacity, not your quota, {did} at {name}.{hint}")
+            format!("At {name}, Azure's shared capacity, not your quota, {did}.{hint}")
         }
         Cause::ReducedLimit => {
             let change = if_any(tpm.zip(found.lowest_token_limit), |(tpm, lowest)| {

@@ -7,11 +7,11 @@ pub mod ranking;
 use serde_json::json;
 use throttlelab_core::wire::Cause;
 
-use super::document::{Statement, Tone, Verdict};
+use super::document::{Statement, TestResult, Tone, Verdict};
 use super::numbers::percent;
 use super::text::{capitalised, clipped, counted, if_any, only_if, quoted};
 use crate::run::Setup;
-use crate::study::diagnosis::{Diagnosis, Headline, Remark, Status};
+use crate::study::diagnosis::{Diagnosis, Headline, Remark, SOLVED, Status};
 
 pub fn cause_label(cause: Cause) -> &'static str {
     match cause {
@@ -19,14 +19,14 @@ pub fn cause_label(cause: Cause) -> &'static str {
         Cause::Requests => "Request limit",
         Cause::Oversized => "Oversized request",
         Cause::Utilization => "PTU full",
-        Cause::Capacity => "Shared capacity",
-        Cause::ReducedLimit => "Lowered token limit",
+        Cause::Capacity => "Capacity shortage",
+        Cause::ReducedLimit => "Lowered limit",
         Cause::Unknown => "Unknown cause",
     }
 }
 
-/// In a comparison, `of_first_run` marks the findings that rest on its first seed alone.
-pub fn verdict(diagnosis: &Diagnosis, setup: &Setup, of_first_run: &str) -> Verdict {
+/// In a comparison, counts are means over the runs.
+pub fn verdict(diagnosis: &Diagnosis, setup: &Setup, is_comparison: bool) -> Verdict {
     let (tone, label) = match diagnosis.status {
         Status::Incomplete => (Tone::Bad, "Not a full run"),
         Status::TargetsMissed => (Tone::Bad, "Targets missed"),
@@ -39,17 +39,36 @@ pub fn verdict(diagnosis: &Diagnosis, setup: &Setup, of_first_run: &str) -> Verd
         Status::Throttled => (Tone::Bad, "Throttled"),
         Status::RequestsLost => (Tone::Bad, "Requests lost"),
     };
-    let statement = |finding| Statement::new(finding, findings::words(finding, of_first_run));
+    let statement = |finding| Statement::new(finding, findings::words(finding, is_comparison));
     Verdict {
         tone,
         label: label.to_owned() + &if_any(diagnosis.cause, |it| format!(" · {}", cause_label(it))),
         status: json!(diagnosis.status),
         cause: diagnosis.cause,
-        headline: diagnosis
-            .headline
-            .map_or("No requests arrived, so there is nothing to judge.".into(), headline),
+        headline: in_context(diagnosis),
         findings: diagnosis.findings.iter().map(statement).collect(),
         advice: diagnosis.advice.iter().map(|it| advice::action(it, setup)).collect(),
+    }
+}
+
+/// A red status never stands over a headline that tells only of what went well.
+fn in_context(diagnosis: &Diagnosis) -> String {
+    let Some(outcome) = diagnosis.headline else {
+        return "No requests arrived, so there is nothing to judge.".into();
+    };
+    let (words, shown) = (headline(outcome), outcome.strategy);
+    match diagnosis.missed {
+        _ if diagnosis.status == Status::Incomplete => {
+            format!("This is not a full run. So far as it went: {words}")
+        }
+        Some(missed) if shown.is_some_and(|it| it != missed.strategy) => {
+            format!("{} missed a target. {words}", quoted(&missed.strategy))
+        }
+        Some(missed) if outcome.on_time >= SOLVED => format!(
+            "The target {} was missed. {words}",
+            clipped(&TestResult::from(missed).name, 80)
+        ),
+        _ => words,
     }
 }
 

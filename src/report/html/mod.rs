@@ -20,6 +20,20 @@ struct ReportPage<'a> {
 }
 
 impl ReportPage<'_> {
+    /// A cell may wrap between its figures, but not between a figure and its unit.
+    fn cell(&self, text: &str, is_figure: bool) -> String {
+        if !is_figure {
+            return text.to_owned();
+        }
+        let units = ["ms", "s", "min", "h", "TPM", "PTU", "points"];
+        let word = |(place, word): (usize, &str)| match place {
+            0 => word.to_owned(),
+            _ if units.contains(&word.trim_end_matches([',', ')'])) => format!("\u{A0}{word}"),
+            _ => format!(" {word}"),
+        };
+        String::from_iter(text.split(' ').enumerate().map(word)).replace("±$", "±\u{2060}$")
+    }
+
     fn svg(&self, chart: &Chart) -> String {
         chart::inline(chart)
     }

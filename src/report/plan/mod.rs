@@ -96,6 +96,7 @@ impl Report for PlanResults {
             Section::new("Notes").list(notes),
             outlook::commands(plan),
         ]);
+        sections.push(super::strategies::section(&self.setup));
         // Flags that give no size leave a placeholder in the scenario.
         sections.extend(plan.current.map(|_| setup::deployments(&self.setup).detail()));
         sections.extend(setup::closing_sections(&self.setup));
@@ -110,6 +111,7 @@ impl Report for PlanResults {
                 .chain(cost)
                 .collect(),
             sections,
+            link: None,
         }
     }
 

@@ -76,7 +76,7 @@ fn miss(found: &Found, target: &str) -> String {
         }
         Found::TooManyRequests => "too many requests".into(),
     };
-    format!("the runs have {found}, against {target}")
+    format!("the runs have {found}, where the target is {target}")
 }
 
 fn with_down(lost: &Option<String>) -> String {
@@ -86,14 +86,17 @@ fn with_down(lost: &Option<String>) -> String {
 pub fn binding(binding: &Binding) -> String {
     let Some(found) = &binding.found else { return binding.text.clone().unwrap_or_default() };
     let limit = match binding.cause {
-        Some(Cause::Requests) => "The request limit (RPM) binds",
-        Some(Cause::Oversized) => "The largest request binds, as it must fit within the TPM",
-        Some(Cause::Utilization) => "The PTU bucket binds",
-        Some(Cause::ReducedLimit) => "The temporarily reduced token limit binds",
-        Some(Cause::Tokens) => "The token limit (TPM) binds",
-        Some(Cause::Capacity | Cause::Unknown) | None => "Waiting for capacity binds",
+        Some(Cause::Requests) => "The request limit (RPM) sets the size",
+        Some(Cause::Oversized) => {
+            "The largest request sets the size, as it must fit within the TPM"
+        }
+        Some(Cause::Utilization) => "PTU utilization sets the size",
+        Some(Cause::ReducedLimit) => "The temporarily reduced token limit sets the size",
+        Some(Cause::Tokens) => "The token limit (TPM) sets the size",
+        Some(Cause::Capacity | Cause::Unknown) | None => "Waiting for capacity sets the size",
     };
-    let under = if_any(binding.limiter, |limiter| format!(" under the {limiter} limiter"));
+    let under =
+        if_any(binding.limiter, |limiter| format!(", if Azure counts as in the limiter {limiter}"));
     let (down, missed) = (with_down(&binding.lost), miss(found, &binding.target));
     format!("{limit}{under}{down}: at {} {missed}.", binding.size)
 }

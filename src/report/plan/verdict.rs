@@ -81,9 +81,8 @@ fn headline(plan: &Plan, advice: &[PlanAdvice]) -> String {
             None => if_any(plan.headroom.as_ref(), headroom),
         };
     };
-    let bill = if_any(plan.bill(), |bill| {
-        format!(", at about {} a month{}", usd(bill), running_time(plan))
-    });
+    let bill =
+        if_any(plan.bill(), |bill| format!(", at about {} {}", usd(bill), billing_period(plan)));
     let room = if_any(room_to_grow(plan), |share| format!(", with room to grow {share}"));
     let has = if_any(plan.current, |now| format!(" It has {now}."));
     format!(
@@ -100,7 +99,7 @@ fn room_to_grow(plan: &Plan) -> Option<String> {
 
 fn of_estate(plan: &Plan, estate: &Estate) -> String {
     let bill = estate.monthly_cost.map_or("an amount that is not known".to_owned(), |cost| {
-        format!("about {} a month", usd(cost))
+        format!("about {} {}", usd(cost), billing_period(plan))
     });
     let changes: Vec<String> = plan
         .changes
@@ -117,7 +116,7 @@ fn of_estate(plan: &Plan, estate: &Estate) -> String {
         count => format!(" Change {}, as below.", counted(count as u64, "deployment")),
     };
     let room = if_any(room_to_grow(plan), |share| format!(" The sizes have room to grow {share}."));
-    format!("The estate costs {bill}{}.{action}{room}", running_time(plan))
+    format!("The estate costs {bill}.{action}{room}")
 }
 
 fn finding(plan: &Plan, finding: PlanFinding) -> String {
@@ -274,18 +273,25 @@ fn action(plan: &Plan, setup: &Setup, advice: PlanAdvice) -> Action {
     with_command(Action::new(advice, action, detail), setup, strategy)
 }
 
-/// Empty for a load that runs all month.
-fn running_time(plan: &Plan) -> String {
+/// What the bill is for.
+fn billing_period(plan: &Plan) -> String {
     let hours = plan.active_hours.or(plan.costs.as_ref().map(|costs| costs.active_hours));
     // A reservation costs the same however little it is used.
     let is_reserved = plan.recommended.as_ref().is_some_and(|it| it.size.ptu.is_some());
-    if_any(hours.filter(|&hours| hours < HOURS_PER_MONTH && !is_reserved), |hours| {
-        format!(" for {} of this load", millis(hours * 3_600_000.0))
-    })
+    match hours
+        .filter(|&hours| hours < HOURS_PER_MONTH && !is_reserved)
+        .map(|it| millis(it * 3_600_000.0))
+    {
+        Some(time) if plan.notes.contains(&Note::CostsForOneRun) => {
+            format!("for one run of this load ({time})")
+        }
+        Some(time) => format!("a month for {time} of this load"),
+        None => "a month".to_owned(),
+    }
 }
 
 pub fn key_figures(plan: &Plan) -> Vec<KeyFigure> {
-    let a_month = format!("a month{}", running_time(plan));
+    let a_month = billing_period(plan);
     if let Some(estate) = &plan.estate {
         return vec![cost_figure(estate.monthly_cost, a_month)];
     }

@@ -11,7 +11,7 @@ use view::View;
 
 use super::csv::Sheet;
 use super::document::{Document, Section, TestResult, Verdict};
-use super::{Report, checks, diagnosis, errors, setup};
+use super::{Report, checks, diagnosis, errors, setup, strategies};
 use crate::run::RunResults;
 use crate::run::warnings::Warning;
 use crate::store::ResultKind;
@@ -35,7 +35,7 @@ impl Report for RunResults {
     }
 
     fn verdict(&self) -> Verdict {
-        diagnosis::verdict(&Diagnosis::of_run(self), &self.setup, "")
+        diagnosis::verdict(&Diagnosis::of_run(self), &self.setup, false)
     }
 
     fn warnings(&self) -> &[Warning] {
@@ -45,8 +45,12 @@ impl Report for RunResults {
     fn document(&self) -> Document {
         let view = View::new(&self.setup, &self.strategies);
         let errors = errors::section(self.live.as_ref().map_or(&[], |live| &live.errors));
-        let mut sections =
-            vec![checks::section("Strategy", self.tests()), errors, tables::strategies(&view)];
+        let mut sections = vec![
+            checks::section("Strategy", self.tests()),
+            errors,
+            strategies::section(&self.setup),
+            tables::strategies(&view),
+        ];
         sections.extend(self.live.iter().map(|live| tables::predictions(&live.predictions)));
         sections.extend(details(&view));
         sections.extend([tables::generator_lag(&view), setup::deployments(&self.setup)]);
@@ -59,6 +63,7 @@ impl Report for RunResults {
             key_figures: totals::key_figures(&view),
             key_charts: charts.into_iter().flatten().collect(),
             sections,
+            link: None,
         }
     }
 

@@ -241,9 +241,9 @@ pub fn limiters(view: &View) -> Section {
 
 pub fn refusals(view: &View) -> Section {
     let by_cause = |run: &StrategyRun| {
-        let causes = Cause::ALL.into_iter().filter(|&cause| run.total.throttled_by[cause] > 0);
+        let causes = Cause::ALL.into_iter().filter(|&cause| run.refused_by(cause) > 0);
         let series = causes.map(|cause| {
-            let rates = rates(view, run, |bin| bin.throttled_by[cause]);
+            let rates = rates(view, run, |bin| bin.refused_by(cause));
             Series::new(cause_label(cause), Ink::cause(cause), Style::Stacked, rates)
         });
         let label = format!("429s {}", rate_unit(view).1);
@@ -254,11 +254,18 @@ pub fn refusals(view: &View) -> Section {
     };
     let each = side_by_side("refusals", view.charted().iter().map(by_cause));
     let charts = all_refusals(view).into_iter().chain(each);
-    Section::new("Refusals").table(tables::causes(view)).charts(charts)
+    let has_hidden = view.runs.iter().any(|run| run.hidden_refusals() > 0);
+    let note = has_hidden.then(|| {
+        "These count the refusals that a gateway or spillover kept from the application too."
+            .to_owned()
+    });
+    Section::new("Refusals").list(note).table(tables::causes(view)).charts(charts)
 }
 
 pub fn all_refusals(view: &View) -> Option<Chart> {
-    let refused = |run: &StrategyRun| rates(view, run, |bin| bin.throttled_by.total());
+    let refused = |run: &StrategyRun| {
+        rates(view, run, |bin| Cause::ALL.into_iter().map(|it| bin.refused_by(it)).sum())
+    };
     let series = view.each_strategy(Style::Line, refused);
     let label = format!("refusals {}", rate_unit(view).1);
     let plot = Lines::new(view.time_axis(), label, Measure::Number, series);

@@ -75,6 +75,7 @@ fn other_endings(view: &View) -> Table {
         ("Timed out", &|run| grouped(run.total.counts.timeouts)),
         ("Broken streams", &|run| grouped(run.total.counts.broken_streams)),
         ("No connection", &|run| grouped(run.total.counts.connection_errors)),
+        ("429s kept from the client", &|run| grouped(run.hidden_refusals())),
         ("Spilled over", &|run| grouped(run.total.counts.spilled)),
         ("Cut at the cap", &|run| grouped(run.total.counts.cut)),
         ("Unfinished", &|run| grouped(run.total.counts.unfinished)),
@@ -156,11 +157,11 @@ fn deployments(view: &View) -> Table {
 
 /// Empty when nothing was throttled.
 pub fn causes(view: &View) -> Table {
-    let occurred = |cause: &Cause| view.runs.iter().any(|run| run.total.throttled_by[*cause] > 0);
+    let occurred = |cause: &Cause| view.runs.iter().any(|run| run.refused_by(*cause) > 0);
     let causes: Vec<Cause> = Cause::ALL.into_iter().filter(occurred).collect();
     let mut table = Table::headed("429s by cause", causes.iter().copied().map(cause_label));
     for run in view.runs.iter().filter(|_| !causes.is_empty()) {
-        let counts = causes.iter().map(|&cause| grouped(run.total.throttled_by[cause]));
+        let counts = causes.iter().map(|&cause| grouped(run.refused_by(cause)));
         table.strategy_row(run.index, run.name, counts);
     }
     table

@@ -74,13 +74,21 @@ pub fn peak_chart(deployment: &DeploymentRun) -> Option<Chart> {
         let allowed = deployment.requests_allowed(span)?;
         let share = ratio(peak.requests, allowed).filter(|&share| share > 0.0)?;
         let ink = if peak.requests > allowed { Ink::REFUSED } else { Ink::ADMITTED };
-        let figure = format!("{} of {}", grouped(peak.requests), grouped(allowed));
-        bars.push(Bar::new(&format!("in {}", duration(span)), share, ink, figure));
+        let figure = format!("{} (limit {})", grouped(peak.requests), grouped(allowed));
+        let detail = format!(
+            "{}, where the limit allows {}",
+            counted(peak.requests, "new request"),
+            grouped(allowed)
+        );
+        bars.push(Bar {
+            detail,
+            ..Bar::new(&format!("in {}", duration(span)), share, ink, figure)
+        });
     }
     let plot = Bars {
         limit: Some(1.0),
         legend: vec![Key::new("what the request limit allows", Ink::LIMIT, Style::Steps)],
-        ..Bars::new("share of the requests allowed", Measure::Share, bars)
+        ..Bars::new("as a share of the limit", Measure::Share, bars)
     };
     let title = format!("Peak arrivals at {}", quoted(&deployment.info.name));
     Some(Chart::new(format!("peaks-{}", deployment.index + 1), title, plot))
@@ -108,13 +116,21 @@ pub fn key_figures(view: &View) -> Vec<KeyFigure> {
     });
     vec![
         KeyFigure::new("On time", or_dash(run.total.on_time_share(), percent), succeeded),
-        KeyFigure::new("Refused (429)", grouped(throttled), refused),
+        refusals_figure(throttled as f64, run.hidden_refusals() as f64, refused),
         latency_figure(run.total.latency.quantile_ms(0.95)),
         cost_figure(
             run.metrics.cost(),
             format!("for {} tokens{estimated}", compact(run.total.billed.total_tokens() as f64)),
         ),
     ]
+}
+
+/// `note` is for when the application saw them all.
+pub fn refusals_figure(seen: f64, hidden: f64, note: String) -> KeyFigure {
+    let whole = |count: f64| grouped(count.round() as u64);
+    let behind =
+        format!("attempts; a gateway or spillover kept {} from the application", whole(hidden));
+    KeyFigure::new("Refused (429)", whole(seen + hidden), if hidden > 0.0 { behind } else { note })
 }
 
 pub fn latency_figure(p95_ms: Option<f64>) -> KeyFigure {

@@ -1,4 +1,4 @@
-import { all, drawCard, grouped, one, poll } from "./cards.js";
+import { all, drawCard, drawLine, grouped, one, poll } from "./cards.js";
 
 /**
  * @typedef {{per_minute: number, used: number, refill: string | null, is_guess: boolean} | null} Limit
@@ -31,11 +31,9 @@ function addCard(name) {
 
 /** @param {HTMLElement} card @param {import("./cards.js").Sample[]} past */
 function drawQueue(card, past) {
-  const now = past[past.length - 1].at;
   const top = Math.max(10, ...past.map(({ own }) => own.counts.queued));
-  const points = past.map(({ at, own }) => `${at - now},${-own.counts.queued / top}`);
-  one(card, ".queue polyline").setAttribute("points", points.join(" "));
-  one(card, ".longest").textContent = `top: ${grouped(top)}`;
+  drawLine(one(card, ".queue path"), past, (own) => own.counts.queued / top);
+  one(card, ".longest").textContent = `top: ${grouped(top)} requests`;
 }
 
 /** @param {{elapsed_s: number, strategy: string, deployments: Record<string, Deployment>}} stats */

@@ -8,7 +8,7 @@ pub mod sweep;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rayon::prelude::*;
-pub use result::{Compared, Comparison, Interval, Measures, Variant};
+pub use result::{Compared, Comparison, Interval, Measures, QuotaByStrategy, Variant};
 use runs::Runs;
 use throttlelab_mock::service::Profile;
 
@@ -84,6 +84,7 @@ fn assemble(
 ) -> Comparison {
     let (variants, checks): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
     Comparison {
+        plan: None,
         setup,
         seeds,
         variants,
@@ -157,6 +158,7 @@ pub fn from_live_runs(
     }
     let problem = output.problem.as_ref().map(ToString::to_string);
     (seeds > 0).then(|| Comparison {
+        plan: None,
         problem,
         errors: output.errors.clone(),
         ..assemble(setup, seeds, vec![condition.judge(&runs)], first_run)

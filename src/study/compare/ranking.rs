@@ -46,7 +46,7 @@ pub enum RequestClass<'a> {
 
 pub fn rank(variant: &Variant) -> Vec<Ranking<'_>> {
     let Some(leader) = variant.strategies.get(&variant.leader) else { return Vec::new() };
-    let Some(share) = leader.intervals.on_time else { return vec![Ranking::NoRequests] };
+    let Some(share) = leader.pooled().on_time else { return vec![Ranking::NoRequests] };
     let (strategy, on_time) = (variant.leader.as_str(), share.mean);
     let others = variant.strategies.iter().filter(|(other, _)| *other != strategy);
     let second = others
@@ -68,7 +68,7 @@ pub fn rank(variant: &Variant) -> Vec<Ranking<'_>> {
 
 /// One whose 429s are below all the others' even at the intervals' ends.
 fn fewest_refusals(variant: &Variant) -> Option<Ranking<'_>> {
-    let throttled = |name| Some((name, variant.strategies.get(name)?.intervals.throttled?));
+    let throttled = |name| Some((name, variant.strategies.get(name)?.pooled().throttled?));
     let mut tied: Vec<(&str, Interval)> = variant.best().filter_map(throttled).collect();
     tied.sort_by(|a, b| a.1.mean.total_cmp(&b.1.mean));
     let (&(strategy, fewest), others) = tied.split_first()?;

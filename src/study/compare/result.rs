@@ -31,6 +31,26 @@ pub struct Compared {
     pub versus_leader: Option<Interval>,
 }
 
+impl Compared {
+    /// The intervals, moved onto the figures of all runs pooled. Targets are judged on those, so a
+    /// report that showed the means of the seeds beside them would have two figures for one thing.
+    pub fn pooled(&self) -> Measures<Interval> {
+        let (total, all) = (&self.summary.total, self.intervals);
+        let onto = |interval: Option<Interval>, pooled: Option<f64>| {
+            let (Interval { mean, low, high }, pooled) = (interval?, pooled?);
+            let moved = |end: Option<f64>| Some(end? + pooled - mean);
+            Some(Interval { mean: pooled, low: moved(low), high: moved(high) })
+        };
+        Measures {
+            on_time: onto(all.on_time, total.on_time),
+            amplification: onto(all.amplification, total.amplification),
+            latency_p50_ms: onto(all.latency_p50_ms, total.latency_ms.p50),
+            latency_p95_ms: onto(all.latency_p95_ms, total.latency_ms.p95),
+            ..all
+        }
+    }
+}
+
 /// One point of a sweep, under one limiter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variant {
@@ -80,6 +100,16 @@ pub struct Comparison {
     /// Of a live comparison, over all its runs.
     #[serde(default)]
     pub errors: ErrorLog,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<QuotaByStrategy>,
+}
+
+/// From a plan of the same scenario, whose report is in the folder `plan` beside this one's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuotaByStrategy {
+    pub targets: Vec<String>,
+    /// The smallest that meets them.
+    pub tpm: IndexMap<String, u64>,
 }
 
 impl Comparison {

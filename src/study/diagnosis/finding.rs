@@ -6,10 +6,11 @@ use throttlelab_core::wire::Cause;
 use throttlelab_mock::service::{FaultKind, Profile};
 
 use super::run::{Bottleneck, StrategyRun};
-use crate::metrics::Counts;
+use crate::metrics::{Bin, Counts, DeploymentFigures, Mean, Summary, ratio};
 use crate::run::warnings::Warning;
-use crate::run::{RunResults, SMALLEST_CLEAR_GAP, Setup, UnderLimiter};
+use crate::run::{Mode, RunResults, SMALLEST_CLEAR_GAP, Setup, UnderLimiter};
 use crate::scenario::{Check, Shard};
+use crate::study::compare::QuotaByStrategy;
 use crate::study::compare::ranking::Ranking;
 
 /// Attempts a request from which retries are a load of their own.
@@ -32,6 +33,10 @@ pub enum Finding<'a> {
     Limit(LimitFinding<'a>),
     OpenBreakers { gateway: &'a str, errors: u64, by_refusals_alone: bool },
     SecondsInRetryAfterMs { deployment: &'a str },
+    Outage { deployment: &'a str, fault: FaultKind, from: Time, until: Option<Time> },
+    SharedBy { workloads: Vec<Sharer<'a>> },
+    HiddenRefusals { hidden: u64 },
+    QuotaNeeded { plan: &'a QuotaByStrategy },
     UnusedCap { charged: u64, billed: u64, unused_share: f64 },
     Retries { sent: u64, attempts: u64 },
     OtherErrors { server: u64, client: u64, timeouts: u64, broken: u64, connection: u64 },
@@ -42,12 +47,22 @@ pub enum Finding<'a> {
     Ranking { ranking: Ranking<'a> },
 }
 
+/// One of the workloads that send to a limit, with its `share` of the tokens charged there.
+#[derive(Clone, Debug, Serialize)]
+pub struct Sharer<'a> {
+    pub workload: &'a str,
+    pub share: f64,
+    pub on_time: f64,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct LimitFinding<'a> {
     pub deployment: &'a str,
     pub cause: Cause,
     /// Zero where the client held requests back and so drew no 429.
     pub refused: u64,
+    /// From the start of the run, its first and last moment.
+    pub span: Option<(Time, Time)>,
     pub has_other_traffic: bool,
     /// Tokens a minute: the limit as set and at its lowest, and the charge of new requests.
     pub token_limit: Option<u64>,
@@ -76,6 +91,7 @@ impl<'a> LimitFinding<'a> {
             deployment: &deployment.info.name,
             cause,
             refused,
+            span: limit.span(),
             has_other_traffic: limit.is_shared(),
             token_limit: deployment.token_limit(),
             lowest_token_limit: deployment.limiter.token_limit,
@@ -107,7 +123,16 @@ pub fn causes<'a>(
     let empty = Finding::EmptyReplies { empty: counts.empty_replies, replies: counts.succeeded };
     let mut findings = Vec::from_iter((counts.empty_replies > 0).then_some(empty));
     findings.extend(run.rejections(setup).map(|warning| Finding::Rejected { warning }));
-    findings.extend(limits.iter().map(LimitFinding::new).map(Finding::Limit));
+    findings.extend(outages(setup, run));
+    for (place, limit) in limits.iter().enumerate() {
+        findings.push(Finding::Limit(LimitFinding::new(limit)));
+        findings.extend(workloads_at(setup, limit).filter(|_| place == 0));
+    }
+    findings.extend(
+        Some(run.hidden_refusals())
+            .filter(|&it| it > 0)
+            .map(|hidden| Finding::HiddenRefusals { hidden }),
+    );
     let by_refusals_alone = !run.had_outage(setup);
     findings.extend(run.open_breakers(setup).map(|(gateway, errors)| Finding::OpenBreakers {
         gateway,
@@ -137,6 +162,103 @@ pub fn causes<'a>(
         findings.push(Finding::OtherErrors { server, client, timeouts, broken, connection });
     }
     findings
+}
+
+/// The scheduled faults that are no refusals, at deployments that the run sent to meanwhile.
+fn outages<'a>(setup: &Setup, run: &StrategyRun<'a>) -> Vec<Finding<'a>> {
+    const MOST_OUTAGES: usize = 2;
+    let mut found = Vec::new();
+    for deployment in run.deployments.iter().filter(|_| setup.mode == Mode::Simulated) {
+        for fault in &deployment.info.faults {
+            let (from, until) = (fault.at, fault.lasts.map(|lasts| fault.at + lasts));
+            let was_used = |index: usize, bin: &Bin| {
+                let (start, end) = (run.width() * index as u64, run.width() * (index as u64 + 1));
+                end > from
+                    && until.is_none_or(|until| start < until)
+                    && bin.limiters.get(deployment.index).is_some_and(|it| it.token_level.is_some())
+            };
+            let is_outage = matches!(
+                fault.kind,
+                FaultKind::ServerError
+                    | FaultKind::Slow
+                    | FaultKind::BrokenStream
+                    | FaultKind::StalledStream
+            );
+            if is_outage && run.span_of(was_used).is_some() {
+                found.push(Finding::Outage {
+                    deployment: &deployment.info.name,
+                    fault: fault.kind,
+                    from,
+                    until,
+                });
+            }
+        }
+    }
+    found.truncate(MOST_OUTAGES);
+    found
+}
+
+/// Who filled a limit that several workloads share, and who paid for that.
+fn workloads_at<'a>(setup: &Setup, limit: &Bottleneck<'_, 'a>) -> Option<Finding<'a>> {
+    let infos = setup.workloads.iter().zip(&limit.run.metrics.workloads);
+    let sharing = Vec::from_iter(
+        infos.filter(|(info, _)| info.deployment == limit.deployment.info.name).map(|(_, it)| it),
+    );
+    const MOST_NAMED: usize = 3;
+    let all = sharing.iter().map(|it| it.1.counts.charged_tokens).sum();
+    let mut workloads = Vec::from_iter(sharing.into_iter().filter_map(|(workload, tally)| {
+        Some(Sharer {
+            workload,
+            share: ratio(tally.counts.charged_tokens, all)?,
+            on_time: tally.on_time_share()?,
+        })
+    }));
+    workloads.sort_by(|a, b| b.share.total_cmp(&a.share));
+    workloads.truncate(MOST_NAMED);
+    (workloads.len() > 1).then_some(Finding::SharedBy { workloads })
+}
+
+impl Finding<'_> {
+    /// Takes its counts from all of a comparison's runs, so that they agree with the figures beside it.
+    pub fn averaged(mut self, means: &Summary<Mean>, first_run: &StrategyRun) -> Option<Self> {
+        let whole = |mean: Mean| mean.0.round() as u64;
+        let counts = &means.total.counts;
+        let refused = |own: &DeploymentFigures<Mean>| own.refused.0.max(own.figures.throttled.0);
+        match &mut self {
+            Self::Limit(found) => {
+                let own = means.deployments.get(found.deployment)?;
+                let by_cause = &own.figures.throttled_by;
+                // Hidden refusals are not kept by cause, so they are shared out as the first run's were.
+                let first = first_run
+                    .deployments
+                    .iter()
+                    .find(|it| it.info.name == found.deployment)?
+                    .refused_by();
+                let hidden = (refused(own) - own.figures.throttled.0)
+                    * ratio(first[found.cause], first.total()).unwrap_or(0.0);
+                (found.refused, found.spilled) =
+                    (whole(Mean(by_cause[found.cause].0 + hidden)), whole(counts.spilled));
+            }
+            Self::HiddenRefusals { hidden } => {
+                *hidden = whole(Mean(
+                    means.deployments.values().map(refused).sum::<f64>() - means.total.throttled.0,
+                ))
+            }
+            Self::Retries { sent, attempts } => {
+                (*sent, *attempts) = (whole(counts.sent), whole(counts.attempts))
+            }
+            Self::EmptyReplies { empty, replies } => {
+                (*empty, *replies) = (whole(counts.empty_replies), whole(counts.succeeded))
+            }
+            Self::SharedBy { workloads } => {
+                for it in workloads {
+                    it.on_time = means.workloads.get(it.workload)?.on_time?;
+                }
+            }
+            _ => {}
+        }
+        Some(self)
+    }
 }
 
 /// What became of the requests that were not on time.

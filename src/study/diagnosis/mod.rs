@@ -5,7 +5,7 @@ mod finding;
 mod run;
 mod verdict;
 
-pub use advice::{Advice, Switch};
+pub use advice::{Advice, SOLVED, Switch};
 pub use finding::{Finding, LimitFinding};
 pub use run::{DeploymentRun, StrategyRun, bottlenecks, troubled};
 pub use verdict::{Diagnosis, Headline, Remark, Status};

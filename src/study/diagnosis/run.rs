@@ -65,6 +65,27 @@ impl<'a> StrategyRun<'a> {
         self.deployments.iter().map(|deployment| deployment.refused_by().total()).sum()
     }
 
+    pub fn refused_by(&self, cause: Cause) -> u64 {
+        self.deployments.iter().map(|deployment| deployment.refused_by()[cause]).sum()
+    }
+
+    /// Refusals that a gateway or spillover kept from the client.
+    pub fn hidden_refusals(&self) -> u64 {
+        self.refused().saturating_sub(self.total.throttled_by.total())
+    }
+
+    /// From the start of the first bin that passes to the end of the last.
+    pub fn span_of(&self, passes: impl Fn(usize, &Bin) -> bool) -> Option<(Time, Time)> {
+        let mut passing = self
+            .bins()
+            .iter()
+            .enumerate()
+            .filter(|(index, bin)| passes(*index, bin))
+            .map(|it| it.0 as u64);
+        let first = passing.next()?;
+        Some((self.width() * first, self.width() * (passing.next_back().unwrap_or(first) + 1)))
+    }
+
     pub fn is_flawless(&self) -> bool {
         self.lost() == 0 && self.refused() == 0
     }
@@ -220,6 +241,21 @@ impl Bottleneck<'_, '_> {
                 .is_some_and(|allowed| deployment.metrics.peaks[2].requests > allowed),
             _ => false,
         }
+    }
+
+    /// When it refused attempts; or if it refused none, when the load was above it.
+    pub fn span(&self) -> Option<(Time, Time)> {
+        let (run, index) = (self.run, self.deployment.index);
+        let refusing = |bin: &Bin| match self.deployment.limiter.refused_by.total() {
+            0 => bin.throttled_by[self.cause] > 0,
+            _ => bin.limiters.get(index).is_some_and(|it| it.refused_by[self.cause] > 0),
+        };
+        if self.refused > 0 {
+            return run.span_of(|_, bin| refusing(bin));
+        }
+        let (asked, limit) =
+            (run.a_minute(index, |limiter| limiter.offered_charge), self.deployment.token_limit()?);
+        run.span_of(|place, _| asked[place] > limit as f64)
     }
 
     /// Whether new requests alone would never have filled this request limit.

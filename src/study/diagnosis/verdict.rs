@@ -23,6 +23,8 @@ pub struct Diagnosis<'a> {
     pub status: Status,
     /// The limit that mattered most, unless all is well.
     pub cause: Option<Cause>,
+    /// The first that failed.
+    pub missed: Option<&'a Check>,
     /// `None` if no request arrived.
     pub headline: Option<Headline<'a>>,
     pub findings: Vec<Finding<'a>>,
@@ -90,7 +92,14 @@ impl<'a> Diagnosis<'a> {
         let findings =
             problem.map(|problem| Finding::Incomplete { problem }).into_iter().chain(missed);
         let findings = findings.collect();
-        Self { status, cause: None, headline: None, findings, advice: Vec::new() }
+        Self {
+            status,
+            cause: None,
+            missed: checks.iter().find(|it| !it.passed),
+            headline: None,
+            findings,
+            advice: Vec::new(),
+        }
     }
 
     fn blame(&mut self, cause: Option<Cause>) {
@@ -148,7 +157,10 @@ impl<'a> Diagnosis<'a> {
         // The status is that under whichever limiter is worse for the first strategy.
         let worst = firsts.iter().map(|first| first.2.on_time).reduce(f64::min);
         let was_refused = firsts.iter().any(|first| first.2.throttled > Some(0.0))
-            || runs.first().is_some_and(|run| run.refused() > 0);
+            || limiters
+                .iter()
+                .filter_map(|it| it.strategies.first())
+                .any(|(_, first)| first.summary.deployments.values().any(|it| it.refused.0 > 0.0));
         let (problem, empty) = (comparison.problem.as_deref(), runs.first().and_then(empty_share));
         let mut this = Self::new(problem, &comparison.checks, worst, was_refused, empty);
         let (Some(&(variant, strategy, before)), Some(run)) = (firsts.first(), runs.first()) else {
@@ -166,8 +178,10 @@ impl<'a> Diagnosis<'a> {
         this.findings.extend(
             finding::causes(&comparison.setup, run, &limits)
                 .into_iter()
+                .filter_map(|it| it.averaged(&variant.strategies[0].summary, run))
                 .take(MOST_CAUSES_IN_COMPARISON),
         );
+        this.findings.extend(comparison.plan.as_ref().map(|plan| Finding::QuotaNeeded { plan }));
         let others = firsts[1..].iter().filter_map(|(under, _, figures)| {
             Some(UnderLimiter { limiter: under.limiter?, on_time: figures.on_time })
         });
@@ -184,9 +198,14 @@ impl<'a> Diagnosis<'a> {
         this.blame(limits.first().map(|limit| limit.cause));
         this.advise(advise(&comparison.setup, &runs, &limits, switch));
         for advice in &mut this.advice {
-            // One run's cost would disagree with the means beside it.
-            if let Advice::RaiseQuota { costs, .. } = advice {
-                *costs = None;
+            // One run's figures would disagree with those beside them.
+            match advice {
+                Advice::RaiseQuota { costs, .. } => *costs = None,
+                Advice::RetryLess { amplification } => {
+                    *amplification =
+                        variant.strategies[0].summary.total.amplification.unwrap_or(*amplification)
+                }
+                _ => {}
             }
         }
         this
@@ -209,7 +228,7 @@ fn headline_of_run<'a>(
     switch: Option<Switch<'a>>,
 ) -> Headline<'a> {
     let (first, has_others) = (&runs[0], runs.len() > 1);
-    let remark = better(switch).or(match first.total.throttled_by.total() {
+    let remark = better(switch).or(match first.refused() {
         _ if first.is_flawless() => Some(Remark::NeverThrottled),
         refused @ 1.. if on_time == 1.0 => Some(Remark::OnTimeDespite { refused }),
         _ => (on_time < 1.0 && has_others).then_some(Remark::NoneMuchBetter),
@@ -264,7 +283,7 @@ fn switch_in_comparison(variant: &Variant, before: StrategyFigures) -> Option<Sw
 }
 
 fn means(compared: &Compared) -> Option<StrategyFigures> {
-    let (all, mean) = (&compared.intervals, |interval: Option<Interval>| Some(interval?.mean));
+    let (all, mean) = (&compared.pooled(), |interval: Option<Interval>| Some(interval?.mean));
     Some(StrategyFigures {
         on_time: mean(all.on_time)?,
         throttled: mean(all.throttled),

@@ -47,7 +47,21 @@ pub(super) fn curve(
         }
     };
     let points: Vec<SizePoint> = rungs.par_iter().map(point).collect();
-    (rungs.binary_search(&formula).ok().map(|at| points[at]), points)
+    (rungs.binary_search(&formula).ok().map(|at| points[at]), without_unsettled(points))
+}
+
+/// A size is run only until it has missed, so one that misses early can look better than a larger
+/// one that collapsed later. Such a figure is not what the size would settle at.
+fn without_unsettled(mut points: Vec<SizePoint>) -> Vec<SizePoint> {
+    const NOISE: f64 = 0.02;
+    let mut least_above = f64::INFINITY;
+    points.reverse();
+    points.retain(|point| {
+        least_above = least_above.min(point.on_time);
+        point.meets_targets || point.on_time <= least_above + NOISE
+    });
+    points.reverse();
+    points
 }
 
 pub(super) fn by_strategy(question: &Question, first: Option<Solution>) -> Vec<SizeAnswer> {
