@@ -130,7 +130,7 @@ fn a_verdict_names_the_region_that_failed_and_the_workload_that_filled_the_limit
         "“east” failed with server errors from 3m to 8m."
     );
     let found = findings(&lab, "demo noisy-neighbour");
-    assert_eq!(of_kind(&found, "shared_by")["workloads"][1]["workload"], "backfill");
+    assert_eq!(of_kind(&found, "shared_by")["workloads"][1]["workload"], "back-fill");
     assert!(of_kind(&found, "limit")["span"].is_array());
     assert_eq!(of_kind(&findings(&lab, "demo estate"), "limit")["deployment"], "embeddings");
 }
