@@ -16,7 +16,7 @@ use throttlelab_core::units::Time;
 use throttlelab_core::wire::reply::{BodyEnd, ReplyReader};
 use throttlelab_core::wire::sse::Decoder;
 use throttlelab_core::wire::{
-    Api, Cause, Evidence, Outcome, RateHeaders, Usage, limit_named_in, spilled_over, sse,
+    Api, Cause, Evidence, Outcome, RateHeaders, Usage, limit_named_in, sse,
 };
 use tokio::time::timeout_at;
 
@@ -53,7 +53,7 @@ pub struct Attempt {
     pub first_token: Option<Time>,
     pub status: Option<u16>,
     pub rates: RateHeaders,
-    pub spilled: bool,
+
     /// As the reply names it, if a recording wants it.
     pub model: Option<String>,
     named_limit: Option<Cause>,
@@ -70,7 +70,7 @@ impl Attempt {
             first_token: None,
             status: None,
             rates: RateHeaders::default(),
-            spilled: false,
+
             model: None,
             named_limit: None,
             decoder: None,
@@ -132,7 +132,7 @@ impl Attempt {
     fn read_head(&mut self, head: &Parts) {
         self.status = Some(head.status.as_u16());
         self.rates = RateHeaders::read(&head.headers, Timestamp::now);
-        self.spilled = spilled_over(&head.headers);
+
         let is_stream =
             head.headers.get(CONTENT_TYPE).is_some_and(|kind| sse::is_stream(kind.as_bytes()));
         self.decoder = (is_stream && head.status == 200).then(Decoder::default);

@@ -162,7 +162,7 @@ impl Request {
             done_ms: since_arrival(self.proxy.now()),
             status: outcome.status(),
             cause: outcome.cause(),
-            spilled: attempt.spilled,
+            spilled: attempt.rates.spilled,
             headers: (&attempt.rates).into(),
         });
     }

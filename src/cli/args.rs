@@ -7,6 +7,7 @@ use throttlelab_core::units::{Setting, Share};
 use super::failure::{Failure, Result};
 use super::{command_line, console};
 use crate::run::{Mode, Setup, warnings};
+use crate::scenario::memory::{self, Repeats};
 use crate::scenario::{Expectation, Override, Scenario, Source};
 use crate::study::baseline::Baseline;
 
@@ -43,7 +44,18 @@ impl ScenarioArgs {
 
 /// A scenario that can run in `mode`.
 pub fn load(source: &Source, mode: Mode) -> Result<Scenario> {
+    load_strategies(source, mode, &[], Repeats::ONCE)
+}
+
+/// The same with only the named strategies, if any are named.
+pub fn load_strategies(
+    source: &Source,
+    mode: Mode,
+    names: &[String],
+    repeats: Repeats,
+) -> Result<Scenario> {
     let mut scenario = source.load()?;
+    select_strategies(&mut scenario, names)?;
     if mode == Mode::Live {
         scenario.forget_assumed_models();
     }
@@ -51,7 +63,8 @@ pub fn load(source: &Source, mode: Mode) -> Result<Scenario> {
         Mode::Simulated => scenario.check_simulable(),
         Mode::Live => scenario.check_runnable(),
     };
-    fit.map_err(|problem| source.explain(&problem))?;
+    fit.and_then(|()| memory::check(&scenario, repeats))
+        .map_err(|problem| source.explain(&problem))?;
     Ok(scenario)
 }
 
@@ -64,7 +77,7 @@ pub fn announce(scenario: &Scenario, mode: Mode) -> Setup {
 }
 
 /// Keeps the named strategies, and those that their expectations measure against.
-pub fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<()> {
+fn select_strategies(scenario: &mut Scenario, names: &[String]) -> Result<()> {
     if names.is_empty() {
         return Ok(());
     }

@@ -8,6 +8,7 @@ use super::{args, console};
 use crate::report;
 use crate::run::Mode;
 use crate::run::warnings::Warning;
+use crate::scenario::memory::{self, Repeats};
 
 /// Validate a scenario, and print its effective settings and what may surprise; sends nothing
 #[derive(Debug, clap::Args)]
@@ -25,7 +26,9 @@ pub fn run(args: &Args) -> Result<Success> {
     let scenario = source.load()?;
     let mut setup = args::announce(&scenario, Mode::Simulated);
     // It may still be meant for `serve`, `audit` or `--live`.
-    if let Err(problem) = scenario.check_simulable() {
+    if let Err(problem) =
+        scenario.check_simulable().and_then(|()| memory::check(&scenario, Repeats::ONCE))
+    {
         let warning = format!("this cannot run in virtual time: {}", source.explain(&problem));
         console::warn(&warning);
         setup.warnings.push(Warning::Text { text: warning });

@@ -7,6 +7,8 @@ use super::live::LiveArgs;
 use super::output::OutputArgs;
 use super::{args, command_line, console, interrupt, live};
 use crate::run::{Mode, Setup, warnings};
+use crate::scenario::DEFAULT_LIMITERS;
+use crate::scenario::memory::Repeats;
 use crate::study::compare;
 use crate::study::compare::sweep::Sweep;
 use crate::study::compare::{Condition, sweep};
@@ -39,18 +41,20 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Success> {
     let source = args.scenario.source()?;
     if args.live.live {
-        let mut scenario = args::load(&source, Mode::Live)?;
-        args::select_strategies(&mut scenario, &args.strategy)?;
         let seeds = args.seeds.unwrap_or(4);
+        let repeats = Repeats { seeds, ..Repeats::ONCE };
+        let scenario = args::load_strategies(&source, Mode::Live, &args.strategy, repeats)?;
         let baseline = args.baseline.open(&scenario, Mode::Live, Some(seeds))?;
         return live::compare(scenario, seeds, baseline, &args.live, &args.output);
     }
     let seeds = args.seeds.unwrap_or(20);
     let (mut conditions, mut at_each_point) = (Vec::new(), Vec::new());
-    for point in sweep::points(&args.sweep).map_err(Failure::BadInput)? {
+    let points = sweep::points(&args.sweep).map_err(Failure::BadInput)?;
+    let repeats = Repeats { points: points.len(), limiters: DEFAULT_LIMITERS.len(), seeds };
+    for point in points {
         let (point, settings): (Vec<_>, Vec<_>) = point.into_iter().unzip();
-        let mut scenario = args::load(&source.clone().with(point), Mode::Simulated)?;
-        args::select_strategies(&mut scenario, &args.strategy)?;
+        let source = source.clone().with(point);
+        let scenario = args::load_strategies(&source, Mode::Simulated, &args.strategy, repeats)?;
         at_each_point.push((settings.clone(), warnings::find(&scenario)));
         conditions.extend(Condition::under_each_limiter(scenario, &settings));
     }

@@ -9,6 +9,7 @@ use super::{args, console, interrupt, live};
 use crate::run::simulated::simulate_all;
 use crate::run::{Mode, RunResults, under_other_limiters};
 use crate::scenario::Scenario;
+use crate::scenario::memory::Repeats;
 use crate::store::{OutputFolder, RECORDS_FILE};
 
 /// Run every strategy of a scenario on one seed, in virtual time unless --live
@@ -38,8 +39,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Success> {
     let mode = if args.live.live { Mode::Live } else { Mode::Simulated };
-    let mut scenario = args::load(&args.scenario.source()?, mode)?;
-    args::select_strategies(&mut scenario, &args.strategy)?;
+    let source = args.scenario.source()?;
+    let scenario = args::load_strategies(&source, mode, &args.strategy, Repeats::ONCE)?;
     let baseline = args.baseline.open(&scenario, mode, None)?;
     let (folder, mut results, problem) = if args.live.live {
         live::run_strategies(scenario, (&args.live, args.shards), &args.output)?

@@ -26,7 +26,7 @@ pub use tally::{Counts, MOST_ATTEMPTS_SHOWN, Tally, add_at, ratio};
 use throttlelab_core::units::Time;
 use throttlelab_mock::catalog::{HOURS_PER_MONTH, Model, Surcharged};
 use throttlelab_mock::service::{Capacity, DeploymentSettings};
-pub use timeline::{Bin, LimiterBin, PEAK_SPANS, Peak, Timeline, deepest_queue};
+pub use timeline::{Bin, LimiterBin, MOST_BINS, PEAK_SPANS, Peak, Timeline, deepest_queue};
 
 /// Everything measured for one strategy in one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

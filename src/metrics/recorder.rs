@@ -8,7 +8,7 @@ use throttlelab_mock::service::{Attempt, DeploymentSettings, Gauge, Outcome, Rul
 
 use super::event::{AttemptEnd, RequestEnd, TaskEnd};
 use super::timeline::PeakFinder;
-use super::{Billing, DeploymentMetrics, Metrics, Tally};
+use super::{Billing, DeploymentMetrics, Metrics, Tally, Timeline};
 
 /// Hears what happens in a run, as it happens.
 pub trait RunObserver {
@@ -80,7 +80,13 @@ impl Recorder {
         let by_name = deployments.iter().map(entry).collect();
         Self {
             answered_by: vec![DeploymentsSeen::None; workloads.len()],
-            metrics: Metrics { length, workloads, deployments: by_name, ..Metrics::default() },
+            metrics: Metrics {
+                length,
+                workloads,
+                deployments: by_name,
+                timeline: Timeline::new(length, deployments.len()),
+                ..Metrics::default()
+            },
             rules: deployments.iter().map(DeploymentSettings::rules).collect(),
             tiers: deployments
                 .iter()

@@ -3,12 +3,14 @@
 
 use serde::{Deserialize, Serialize};
 use throttlelab_core::counter::SlidingSum;
-use throttlelab_core::units::{Events, Time};
+use throttlelab_core::units::{Events, Time, is_default};
 use throttlelab_core::wire::{ByCause, Cause};
 
 use super::figure::figures;
 
-const MOST_BINS: usize = 600;
+pub const MOST_BINS: usize = 600;
+/// A bin has an entry for each deployment, so with many deployments bins start wider.
+const USUAL_LIMITER_BINS: usize = 12_000;
 /// In milliseconds. Each divides the next, and a minute or an hour where it is shorter, so bins
 /// do not beat against a limiter's windows. After the last, widths double.
 const WIDTHS: [u64; 15] = [
@@ -37,7 +39,7 @@ pub struct Bin {
     pub attempts: u64,
     #[serde(deserialize_with = "events")]
     pub served: u64,
-    #[serde(deserialize_with = "ByCause::read_bounded")]
+    #[serde(deserialize_with = "ByCause::read_bounded", skip_serializing_if = "is_default")]
     pub throttled_by: ByCause,
     /// The most requests that waited in queues at once.
     #[serde(deserialize_with = "events")]
@@ -51,16 +53,21 @@ pub struct Bin {
 #[serde(default)]
 pub struct LimiterBin {
     /// What the first attempts of the workloads that name it would be charged.
+    #[serde(skip_serializing_if = "is_default")]
     pub offered_charge: u64,
-    #[serde(deserialize_with = "events")]
+    #[serde(deserialize_with = "events", skip_serializing_if = "is_default")]
     pub admitted: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub charged_tokens: u64,
-    #[serde(deserialize_with = "ByCause::read_bounded")]
+    #[serde(deserialize_with = "ByCause::read_bounded", skip_serializing_if = "is_default")]
     pub refused_by: ByCause,
-    /// The highest seen, where 1 is full. Null when nothing was sent or no header told.
+    /// The highest seen, where 1 is full. `None` when nothing was sent or no header told.
+    #[serde(skip_serializing_if = "is_default")]
     pub token_level: Option<f32>,
+    #[serde(skip_serializing_if = "is_default")]
     pub request_level: Option<f32>,
     /// The lowest tokens a minute seen.
+    #[serde(skip_serializing_if = "is_default")]
     pub token_limit: Option<u64>,
 }
 
@@ -131,6 +138,16 @@ impl Default for Timeline {
 }
 
 impl Timeline {
+    /// For a load that lasts about `length`.
+    pub(super) fn new(length: Time, deployments: usize) -> Self {
+        let mut timeline = Self::default();
+        let bins = (USUAL_LIMITER_BINS / deployments.max(1)).max(1);
+        while bins < MOST_BINS && timeline.index(length) > bins {
+            timeline.widen();
+        }
+        timeline
+    }
+
     fn index(&self, at: Time) -> usize {
         (at.as_nanos() / self.width.as_nanos().max(1)) as usize
     }
@@ -225,8 +242,12 @@ impl PeakFinder {
 
     pub fn record(&mut self, at: Time, tokens: u64) {
         for (recent, peak) in self.recent.iter_mut().zip(&mut self.peaks) {
-            recent.advance(at);
             recent.add(at, Peak { requests: 1, tokens });
+            // What has expired matters only if there could be a new peak, which is seldom.
+            if recent.total().requests <= peak.requests && recent.total().tokens <= peak.tokens {
+                continue;
+            }
+            recent.advance(at);
             let now = recent.total();
             *peak = Peak {
                 requests: peak.requests.max(now.requests),

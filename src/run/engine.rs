@@ -57,11 +57,14 @@ pub struct Engine<'a, O = Recorder> {
     batch_item_shed_at: Option<(usize, Time)>,
 }
 
+pub(super) fn recorder_for(scenario: &Scenario) -> Recorder {
+    let names = scenario.workloads.iter().map(|workload| workload.name.as_str());
+    Recorder::new(names, &scenario.deployments, scenario.length())
+}
+
 impl<'a> Engine<'a> {
     pub fn new(scenario: &'a Scenario, strategy: &'a Strategy, seed: u64) -> Self {
-        let names = scenario.workloads.iter().map(|workload| workload.name.as_str());
-        let recorder = Recorder::new(names, &scenario.deployments, scenario.length());
-        Self::observed(scenario, strategy, seed, recorder)
+        Self::observed(scenario, strategy, seed, recorder_for(scenario))
     }
 
     /// Like [`Engine::close`], giving the metrics.

@@ -7,7 +7,6 @@ use throttlelab_core::units::Time;
 use throttlelab_core::wire::charge::scaled_estimate;
 use throttlelab_mock::service::{Attempt, Profile, Rules, Visit};
 
-use super::engine::Engine;
 use super::simulated::{Result, Simulation};
 use crate::metrics::{AttemptEnd, Metrics, RequestEnd, RunObserver, TaskEnd, ratio};
 use crate::scenario::{DEFAULT_LIMITERS, Scenario, Workload};
@@ -53,9 +52,8 @@ fn fits_any_minute(scenario: &Scenario, first: &Metrics) -> bool {
 }
 
 fn share_on_time(scenario: &Scenario) -> Result<Option<f64>> {
-    let engine =
-        Engine::observed(scenario, &scenario.strategies[0], scenario.seed, OnTime::default());
-    let mut simulation = Simulation::of(engine, scenario, scenario.seed)?;
+    let (strategy, seed) = (&scenario.strategies[0], scenario.seed);
+    let mut simulation = Simulation::observed(scenario, strategy, seed, OnTime::default())?;
     simulation.run_until(Time::NEVER, &mut None)?;
     let OnTime { requests, on_time } = simulation.engine.recorder;
     Ok(ratio(on_time, requests))

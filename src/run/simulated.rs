@@ -4,19 +4,23 @@ use std::fs::File;
 use std::io;
 
 use indexmap::IndexMap;
+use parking_lot::{Mutex, MutexGuard};
 use rayon::prelude::*;
+use slab::Slab;
 use throttlelab_core::client::{AttemptDeadlines, RequestKey};
 use throttlelab_core::timers::Timers;
 use throttlelab_core::units::{Time, grouped};
 use throttlelab_core::wire::RateHeaders;
 use throttlelab_mock::service::{Outcome, Reply, Service, SettingsError, Timing};
 
-use super::engine::{Dispatch, Engine};
+use super::engine::{Dispatch, Engine, recorder_for};
 use crate::metrics::{AttemptEnd, AttemptRecord, Metrics, RecordWriter, Recorder, RunObserver};
-use crate::scenario::{Scenario, Strategy};
+use crate::scenario::{Scenario, Strategy, memory};
 
-/// Each open request takes under a kilobyte.
-const MOST_OPEN_REQUESTS: usize = 10_000_000;
+const MOST_OPEN_REQUESTS: usize = (memory::LIMIT / memory::OPEN_REQUEST) as usize;
+/// Runs that take no more than their thread's share of this go side by side. Larger ones take turns.
+const SHARED_BYTES: f64 = 1e9;
+static LARGE_RUN: Mutex<()> = Mutex::new(());
 
 pub type Result<T, E = SimulationError> = std::result::Result<T, E>;
 
@@ -61,18 +65,22 @@ pub fn simulate_all(
 pub struct Simulation<'a, O = Recorder> {
     pub engine: Engine<'a, O>,
     pub service: Service,
-    /// The slots of attempts under way, by when they end. Refusals are many and brief, so they have
+    /// The keys of `ends`, by when they end. Refusals are many and brief, so they have
     /// a heap of their own, which stays tiny.
     replies: Timers,
     refusals: Timers,
-    /// By slot.
-    ends: Vec<(RequestKey, AttemptEnd)>,
+    /// Of attempts under way.
+    ends: Slab<(RequestKey, AttemptEnd)>,
     now: Time,
+    reads_only_hints: bool,
+    /// How many open requests make this a large run or, once it has its turn, too large.
+    most_open: usize,
+    turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl<'a> Simulation<'a> {
     pub fn new(scenario: &'a Scenario, strategy: &'a Strategy, seed: u64) -> Result<Self> {
-        Self::of(Engine::new(scenario, strategy, seed), scenario, seed)
+        Self::observed(scenario, strategy, seed, recorder_for(scenario))
     }
 
     pub fn run(mut self, mut records: Option<RecordSink>) -> Result<Metrics> {
@@ -88,10 +96,25 @@ impl<'a> Simulation<'a> {
 }
 
 impl<'a, O: RunObserver> Simulation<'a, O> {
-    pub fn of(engine: Engine<'a, O>, scenario: &Scenario, seed: u64) -> Result<Self> {
-        let service = Service::new(&scenario.deployments, seed)?;
-        let (replies, refusals) = Default::default();
-        Ok(Self { engine, service, replies, refusals, ends: Vec::new(), now: Time::ZERO })
+    pub fn observed(
+        scenario: &'a Scenario,
+        strategy: &'a Strategy,
+        seed: u64,
+        observer: O,
+    ) -> Result<Self> {
+        let spare = SHARED_BYTES / rayon::current_num_threads() as f64
+            - memory::of_clients(scenario, strategy);
+        Ok(Self {
+            turn: (spare < 0.0).then(|| LARGE_RUN.lock()),
+            most_open: MOST_OPEN_REQUESTS.min((spare / memory::OPEN_REQUEST) as usize),
+            engine: Engine::observed(scenario, strategy, seed, observer),
+            service: Service::new(&scenario.deployments, seed)?,
+            replies: Timers::default(),
+            refusals: Timers::default(),
+            ends: Slab::new(),
+            now: Time::ZERO,
+            reads_only_hints: strategy.policy.only_retries(),
+        })
     }
 
     /// When the last event was.
@@ -101,6 +124,9 @@ impl<'a, O: RunObserver> Simulation<'a, O> {
 
     /// Handles every event before `until`, and says whether the run is over.
     pub fn run_until(&mut self, until: Time, records: &mut Option<RecordSink>) -> Result<bool> {
+        if self.reads_only_hints && records.is_none() {
+            self.service.omit_allowances();
+        }
         while !self.engine.is_done() {
             let reply_at = self.replies.next_at().min(self.refusals.next_at());
             let next = reply_at.min(self.engine.next_wake());
@@ -119,8 +145,12 @@ impl<'a, O: RunObserver> Simulation<'a, O> {
                     write(&self.engine.record(next, *key, end))?;
                 }
                 self.engine.on_attempt_end(next, *key, end);
-            } else if self.engine.open_requests() < MOST_OPEN_REQUESTS {
+                self.ends.remove(slot);
+            } else if self.engine.open_requests() < self.most_open {
                 self.engine.step(next);
+            } else if self.most_open < MOST_OPEN_REQUESTS {
+                self.turn.get_or_insert_with(|| LARGE_RUN.lock());
+                self.most_open = MOST_OPEN_REQUESTS;
             } else {
                 return Err(SimulationError::TooManyOpen { at: next });
             }
@@ -135,11 +165,7 @@ impl<'a, O: RunObserver> Simulation<'a, O> {
         let (now, recorder) = (self.now, &mut self.engine.recorder);
         let reply =
             self.service.send_observed(now, &dispatch.attempt, |visit| recorder.visit(now, visit));
-        let (key, slot) = (dispatch.key, dispatch.key.slot());
-        if slot >= self.ends.len() {
-            self.ends.resize(slot + 1, (key, AttemptEnd::new(Outcome::Unfinished, 0, now)));
-        }
-        self.ends[slot] = (key, as_sent(now, &reply));
+        let slot = self.ends.insert((dispatch.key, as_sent(now, &reply)));
         let done = apply_deadlines(&mut self.ends[slot].1, dispatch.deadlines, &reply.timing);
         let timers =
             if reply.outcome.cause().is_some() { &mut self.refusals } else { &mut self.replies };

@@ -9,6 +9,7 @@ mod expect;
 mod file;
 pub mod import;
 pub mod live;
+pub mod memory;
 mod overrides;
 
 mod reshape;

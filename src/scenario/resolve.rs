@@ -13,7 +13,7 @@ use super::checked::MOST_REQUESTS;
 use super::deployment::{resolve_deployment, service_problem};
 use super::file::ScenarioFile;
 use super::stage::{MOST_STAGES, Stage};
-use super::{Expectation, Scenario, Strategy, Workload, deployment_index};
+use super::{Expectation, Scenario, Workload, deployment_index};
 use crate::metrics::Summary;
 
 const LONGEST_NAME: usize = 100;
@@ -60,9 +60,7 @@ pub(super) fn resolve(
     })?;
     let strategies = each("strategies", &file.strategies, |name, setting| {
         let own = setting.0.expect.as_deref().map(parse_all).transpose()?;
-        let strategy =
-            setting.0.resolve(name, expectations_of(name, own, &expect), &deployments)?;
-        check_routes(&strategy, &workloads).map(|()| strategy)
+        setting.0.resolve(name, expectations_of(name, own, &expect), &deployments)
     })?;
 
     Ok(Scenario {
@@ -142,21 +140,6 @@ fn check_totals(workloads: &[Workload]) -> Result<(), Problem> {
             continue;
         };
         return Err(Problem::at(&["workloads", &workload.name], message));
-    }
-    Ok(())
-}
-
-/// A client keeps about a kilobyte for each deployment that it can send to.
-fn check_routes(strategy: &Strategy, workloads: &[Workload]) -> Result<(), Problem> {
-    if strategy.policy.route.is_none() || strategy.policy.queue.shared == Some(true) {
-        return Ok(());
-    }
-    let links = |workload: &Workload| {
-        workload.settings.clients.get() * strategy.pool(workload.deployment).len() as u64
-    };
-    if workloads.iter().map(links).sum::<u64>() > 2_000_000 {
-        let message = "clients times the deployments in their pool is above 2,000,000, the limit; use fewer of either";
-        return Err(Problem::at(&["route"], message));
     }
     Ok(())
 }

@@ -190,6 +190,15 @@ impl Stage {
         }
     }
 
+    /// The most requests that it starts in one instant, itself and not through a nested stage.
+    pub(super) fn most_at_once(&self) -> u64 {
+        match self {
+            Self::Burst { requests, within } if within.is_zero() => requests.get(),
+            Self::Concurrent { users, .. } => users.get(),
+            _ => 0,
+        }
+    }
+
     /// This stage and those nested in it.
     pub fn walk(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
         match self {

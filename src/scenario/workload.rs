@@ -254,6 +254,12 @@ impl Workload {
         arrivals * settings.agent.as_ref().map_or(1.0, |agent| agent.steps.get() as f64)
     }
 
+    /// The most requests that are sure to arrive in one instant.
+    pub fn most_at_once(&self) -> f64 {
+        let stages = self.settings.stages.iter().flat_map(Stage::walk);
+        stages.map(Stage::most_at_once).max().unwrap_or(0) as f64
+    }
+
     /// The users and think time of each closed-loop stage, and its length over all repeats.
     pub fn closed_loops(&self) -> impl Iterator<Item = (u64, Time, Time)> {
         self.settings.stages.iter().flat_map(Stage::closed_loops)

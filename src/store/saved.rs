@@ -1,10 +1,15 @@
 //! Saved results carry a format and a kind, so that every later release can open them.
 
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+
+use indexmap::IndexMap;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::RESULTS_FILE;
@@ -15,6 +20,11 @@ pub const SUMMARY_FORMAT: u32 = 1;
 const RESULTS_FORMAT: u32 = 2;
 /// Format 1 has sentences under these keys. They open as the `Text` variant of what is now data.
 const SENTENCES: [&str; 6] = ["warnings", "notes", "question", "reason", "evidence", "problems"];
+
+/// These hold only figures, and nearly all of a large file.
+const MEASUREMENTS: [&str; 2] = ["strategies", "first_run"];
+/// Above what any scenario within the memory limit writes.
+const LARGEST_FILE: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +39,8 @@ pub enum ResultKind {
 pub enum SavedError {
     #[error("cannot read {}: {source}; name a folder that a command wrote its results to", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
+    #[error("{} is larger than 1 GiB, the limit for saved results and baselines; name a file that throttlelab wrote", .0.display())]
+    TooLarge(PathBuf),
     #[error("{} is in format {format}, and this throttlelab reads up to format {latest}; upgrade it", path.display())]
     Newer { path: PathBuf, format: u64, latest: u32 },
     #[error("{} is damaged, or is not what throttlelab saved: {source}; run the command again", path.display())]
@@ -74,9 +86,17 @@ impl SavedFile {
             results: Option<IgnoredAny>,
         }
         let path = if path.is_dir() { path.join(name) } else { path.to_owned() };
-        let bytes = fs::read(&path)
-            .map_err(|source| SavedError::Unreadable { path: path.clone(), source })?;
+        let unreadable = |source| SavedError::Unreadable { path: path.clone(), source };
+        let (file, mut bytes) = (File::open(&path).map_err(unreadable)?, Vec::new());
+        // A pipe or a device has no size to ask for.
+        if file.metadata().map_err(unreadable)?.len() >= LARGEST_FILE
+            || file.take(LARGEST_FILE).read_to_end(&mut bytes).map_err(unreadable)? as u64
+                == LARGEST_FILE
+        {
+            return Err(SavedError::TooLarge(path));
+        }
         let saved = Self { path, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() };
+        drop(bytes);
         let Head { format, results } = saved.read()?;
         let latest = if results.is_some() { RESULTS_FORMAT } else { SUMMARY_FORMAT };
         if format > latest.into() {
@@ -99,11 +119,9 @@ impl SavedFile {
 
     /// What [`SavedFile::encode`] was given.
     pub fn results<T: DeserializeOwned>(&self) -> Result<T, SavedError> {
-        let Envelope { format, mut results, .. } = self.read::<Envelope<Value>>()?;
-        if format == 1 {
-            wrap_sentences(&mut results, false);
-        }
-        serde_json::from_value(results).map_err(|source| self.damaged(source))
+        let Envelope { format, results, .. } = self.read::<Envelope<&RawValue>>()?;
+        let text = if format == 1 { migrate(results) } else { Ok(results.get().into()) };
+        text.and_then(|text| serde_json::from_str(&text)).map_err(|source| self.damaged(source))
     }
 
     fn damaged(&self, source: serde_json::Error) -> SavedError {
@@ -111,9 +129,20 @@ impl SavedFile {
     }
 
     /// The whole file.
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T, SavedError> {
+    pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T, SavedError> {
         serde_json::from_str(&self.text).map_err(|source| self.damaged(source))
     }
+}
+
+/// From format 1. A JSON tree takes many times its text, so the measurements stay as text.
+fn migrate(results: &RawValue) -> serde_json::Result<Cow<'_, str>> {
+    let mut parts: IndexMap<String, Box<RawValue>> = serde_json::from_str(results.get())?;
+    for (key, part) in parts.iter_mut().filter(|(key, _)| !MEASUREMENTS.contains(&key.as_str())) {
+        let mut value = serde_json::from_str(part.get())?;
+        wrap_sentences(&mut value, SENTENCES.contains(&key.as_str()));
+        *part = to_raw_value(&value)?;
+    }
+    serde_json::to_string(&parts).map(Cow::Owned)
 }
 
 fn wrap_sentences(value: &mut Value, is_sentence: bool) {

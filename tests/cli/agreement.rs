@@ -160,3 +160,23 @@ fn a_name_that_xml_cannot_hold_is_escaped() {
             .all(|file| !lab.read(file).contains('\u{FFFF}'))
     );
 }
+
+#[test]
+fn an_outage_behind_a_gateway_is_not_blamed_on_a_stray_429_nor_left_out_once_absorbed() {
+    let lab = Lab::with(
+        "
+deployments:
+  apim: { gateway: { pool: [east, west] } }
+  east: { standard: { tpm: 600K }, faults: [{ kind: server_error, at: 3m, for: 3m }] }
+  west: { standard: { tpm: 250K } }
+workloads:
+  chat: { deployment: apim, stages: [steady: { rate: 4/s, for: 10m }], max_tokens: 400, deadline: 20s }",
+    );
+    let ran = lab.run("run scenario.yaml --json");
+    let verdict = &ran.stdout.parse::<Value>().unwrap()["verdict"];
+    assert_eq!(verdict["status"], "requests_lost", "{verdict}");
+    assert_eq!(verdict["advice"][0]["kind"], "fail_over");
+    let mended = "run scenario.yaml --set deployments.apim.gateway.breaker.statuses=[429,5xx] \
+                  --set deployments.west.standard.tpm=900K";
+    assert_eq!(of_kind(&findings(&lab, mended), "outage")["deployment"], "east");
+}

@@ -38,7 +38,7 @@ async fn program() {
     assert_ne!(habit, "crashes");
 }
 
-fn audit(lab: &Lab, options: &str, habit: &str) -> Finished {
+pub fn audit(lab: &Lab, options: &str, habit: &str) -> Finished {
     audit_with(lab, &format!("scenario.yaml {options}"), habit)
 }
 

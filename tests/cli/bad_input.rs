@@ -143,3 +143,22 @@ fn the_largest_limits_are_valid() {
     let limits = "--set deployments.main.standard.tpm=1e10 --set deployments.main.standard.rpm=1e9";
     Lab::with(GOOD).run(&format!("run scenario.yaml {limits}")).exits(0);
 }
+
+#[test]
+fn what_would_not_fit_in_memory_is_refused_with_an_estimate() {
+    let many_clients = "--set workloads.chat.clients=1M --set strategies.it=adaptive";
+    let burst = r#"--set 'workloads.chat.stages=[burst: { requests: 10M }]'"#;
+    for (flags, largest) in [(many_clients, "its clients"), (burst, "arrive at once")] {
+        let stderr = Lab::with(GOOD).run(&format!("run scenario.yaml {flags}")).exits(2).stderr;
+        assert!(stderr.contains(" GB of memory") && stderr.contains(largest), "{stderr}");
+    }
+}
+
+#[test]
+fn a_saved_file_past_the_limit_is_refused_unread() {
+    let lab = Lab::with(GOOD);
+    std::fs::File::create(lab.path("results.json")).unwrap().set_len(1 << 30).unwrap();
+    for command in ["report .", "run scenario.yaml --baseline results.json"] {
+        assert!(lab.run(command).exits(2).stderr.contains("1 GiB, the limit"), "{command}");
+    }
+}

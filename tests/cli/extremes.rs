@@ -110,11 +110,11 @@ fn work_that_the_requests_do_not_show_is_limited_too() {
         format!("{ROOMY}, faults: [{{ kind: other_traffic, rate: 10000/s, tokens: 1 }}]");
     let pooled = format!(
         "deployments: {{ a: &a {{ {ROOMY} }}, b: *a, c: *a }}\n\
-         workloads: {{ load: {{ clients: 1M, {once} }} }}\nstrategies: {{ any: {{ route: failover }} }}"
+         workloads: {{ load: {{ clients: 1M, {once} }} }}\nstrategies: {{ any: {{ route: failover, queue: {{ follow_headers: true }} }} }}"
     );
     for (yaml, says) in [
         (scenario(&neighbour, &format!("start: 3d, {once}"), ""), "this other traffic"),
-        (pooled, "deployments in their pool"),
+        (pooled, "smaller pools"),
     ] {
         let stderr = Lab::with(&yaml).run("run scenario.yaml").exits(2).stderr;
         assert!(stderr.contains(says), "{stderr}");

@@ -182,3 +182,12 @@ fn loads_of_no_length_or_of_countless_stages_are_dealt_with_at_once() {
     let countless = "stages: [repeat: { times: 10000, stages: [repeat: { times: 9999, stages: [pause: 1ms] }] }, burst: { requests: 1 }]";
     assert!(with(countless).exits(2).stderr.contains("1,000,000 stages"));
 }
+
+#[test]
+fn a_trace_of_one_burst_is_not_taken_for_a_rate() {
+    let lab = Lab::new();
+    let rows = String::from_iter((0..50).map(|row| format!("{},100,10\n", f64::from(row) / 500.0)));
+    lab.write("burst.csv", format!("timestamp,prompt_tokens,output_tokens\n{rows}"));
+    let plan = "plan --model gpt-4o --trace burst.csv --max-tokens 10 --size-only --seeds 2 --json";
+    assert_eq!(lab.run(plan).exits(0).json()["load"]["requests_per_minute"], 50.0);
+}

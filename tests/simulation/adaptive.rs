@@ -300,3 +300,20 @@ fn with_seconds_for_milliseconds_the_sdk_gives_up_in_moments_and_it_does_not() {
     assert!(last_tries.len() > 50 && last_tries.iter().all(|it| it.done - it.arrived <= 0.271));
     assert_eq!(run_strategy(&scenario, 2, 1).on_time(), 1.0);
 }
+
+#[test]
+fn it_does_not_take_a_spillover_s_limit_for_the_whole_capacity() {
+    let text = "
+deployments:
+  reserved: { model: gpt-4.1, provisioned: { ptu: 100, spillover: paygo } }
+  paygo: { model: gpt-4.1, standard: { tpm: 200K } }
+workloads:
+  chat:
+    stages: [steady: { rate: 2/s, for: 3m }, steady: { rate: 7/s, for: 3m }, steady: { rate: 2/s, for: 3m }]
+    prompt_tokens: 1200
+    max_tokens: 500
+    deadline: 20s
+strategies: { sdk: openai-python, ours: adaptive }";
+    let [sdk, ours] = [0, 1].map(|strategy| run_strategy(&scenario(text), strategy, 1).on_time());
+    assert!(ours >= sdk, "{ours} against {sdk}");
+}

@@ -20,7 +20,7 @@ pub(super) struct FailedTry<'a> {
     pub headers: &'a RateHeaders,
     /// Layers from this one inwards have already given up.
     pub failed_layer: usize,
-    /// The last start that could still be on time.
+    /// The last start that could still be on time. Only a layer that stops there reads it.
     pub latest_start: Time,
     pub has_healthy_alternative: bool,
 }

@@ -26,11 +26,14 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Whether it has no queue and no route. Such a client reads no header but a refusal's hints.
+    pub fn only_retries(&self) -> bool {
+        self.route.is_none() && self.queue == QueueSettings::default()
+    }
+
     /// Whether it sends each request once and at once, as if it were not there.
     pub fn is_passive(&self) -> bool {
-        self.route.is_none()
-            && self.queue == QueueSettings::default()
-            && self.retry.iter().all(|layer| layer.retries.get() == 0)
+        self.only_retries() && self.retry.iter().all(|layer| layer.retries.get() == 0)
     }
 
     /// Checks the parts, and takes what they leave out from `preset`.

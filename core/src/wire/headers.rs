@@ -27,6 +27,8 @@ pub struct RateHeaders {
     pub utilization: Option<f32>,
     /// `x-should-retry`, which the OpenAI SDKs obey over the status.
     pub should_retry: Option<bool>,
+    /// A provisioned deployment passed the attempt on, so the other headers are its spillover's.
+    pub spilled: bool,
 }
 
 impl RateHeaders {

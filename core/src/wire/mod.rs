@@ -14,7 +14,7 @@ pub mod sse;
 pub use cause::{ByCause, Cause};
 pub use headers::{Allowance, RateHeaders};
 pub use outcome::{Outcome, Usage};
-pub use read::{header, spilled_over};
+pub use read::header;
 pub use read_cause::{Evidence, limit_named_in, signals_oversized};
 pub use request::Api;
 

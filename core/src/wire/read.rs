@@ -68,6 +68,7 @@ impl RateHeaders {
                     let percent = amount(text.trim_end_matches('%'));
                     read.utilization = percent.map(|percent| (percent / 100.0) as f32);
                 }
+                "x-ms-spillover-from-deployment" => read.spilled = true,
                 "x-should-retry" => read.should_retry = text.to_ascii_lowercase().parse().ok(),
                 _ => {}
             }
@@ -84,11 +85,6 @@ impl RateHeaders {
         }
         read
     }
-}
-
-/// Whether a provisioned deployment passed this attempt on to its spillover target.
-pub fn spilled_over<'a>(headers: impl Headers<'a>) -> bool {
-    header(headers, "x-ms-spillover-from-deployment").is_some()
 }
 
 fn amount(text: &str) -> Option<f64> {

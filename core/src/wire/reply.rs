@@ -36,13 +36,16 @@ pub struct ReplyReader {
     pub is_past_opening: bool,
     /// Some event was one of the API's.
     has_begun: bool,
+    /// How this stream's text events look, once one has been parsed.
+    text_event: Option<&'static Finder<'static>>,
     /// The latest event that was counted but not parsed.
     skimmed: Vec<u8>,
 }
 
-/// How a text event usually looks in each API.
-static TEXT_EVENTS: LazyLock<[Finder; 2]> = LazyLock::new(|| {
-    [r#""delta":{"content":""#, r#"{"type":"response.output_text.delta""#].map(Finder::new)
+/// What usually comes just before the text of an event, in chat, Responses and completions.
+static TEXT_EVENTS: LazyLock<[Finder; 3]> = LazyLock::new(|| {
+    [r#""delta":{"content":""#, r#"{"type":"response.output_text.delta""#, r#""text":""#]
+        .map(Finder::new)
 });
 
 impl ReplyReader {
@@ -63,7 +66,10 @@ impl ReplyReader {
 
     pub fn event(&mut self, data: &[u8]) {
         // Most of a stream is text that only needs counting, so parsing waits for the last of it.
-        if self.content_events > 0 && TEXT_EVENTS.iter().any(|text| text.find(data).is_some()) {
+        let has_text = |marker: &Finder| {
+            marker.find(data).is_some_and(|at| data.get(at + marker.needle().len()) != Some(&b'"'))
+        };
+        if self.text_event.is_some_and(has_text) {
             self.content_events += 1;
             self.skimmed.clear();
             self.skimmed.extend_from_slice(data);
@@ -76,7 +82,10 @@ impl ReplyReader {
             self.has_begun |= message.choices.is_some()
                 || message.kind.as_ref().is_some_and(|kind| kind.starts_with("response."));
             self.is_past_opening |= !message.is_opening();
-            self.content_events += u64::from(message.has_content());
+            if message.has_content() {
+                self.content_events += 1;
+                self.text_event = Some(message.text_event());
+            }
             self.absorb(&message);
         } else {
             self.is_past_opening = true;
@@ -196,6 +205,15 @@ impl<'a> Message<'a> {
         self.choices.iter().flatten()
     }
 
+    fn text_event(&self) -> &'static Finder<'static> {
+        let [chat, responses, completions] = &*TEXT_EVENTS;
+        match self.choices().next() {
+            None => responses,
+            Some(Choice { delta: None, .. }) => completions,
+            Some(_) => chat,
+        }
+    }
+
     fn is_opening(&self) -> bool {
         matches!(
             self.kind.as_deref(),
@@ -295,6 +313,14 @@ mod tests {
         let expected =
             Usage { prompt_tokens: 9, cached_tokens: 4, output_tokens: 2, reasoning_tokens: 0 };
         assert_eq!(whole.usage, Some(expected));
+    }
+
+    #[test]
+    fn a_completion_s_empty_last_chunk_is_not_a_token() {
+        let text = r#"{"choices":[{"text":"Hi","finish_reason":null}]}"#;
+        let reading =
+            read(&[text, text, text, r#"{"choices":[{"text":"","finish_reason":"stop"}]}"#]);
+        assert_eq!((reading.end, reading.content_events), (BodyEnd::Complete, 3));
     }
 
     #[test]

@@ -36,6 +36,16 @@ impl Decoder {
                 self.unfinished.extend_from_slice(line);
                 break;
             };
+            if self.unfinished.is_empty()
+                && self.data.is_empty()
+                && let Some(value) = line.strip_prefix(b"data: ")
+                && let Some(after) = chunk[end..].strip_prefix(b"\n\n")
+            {
+                // Nearly every event is one line that came whole, which needs no copy.
+                on_event(value);
+                chunk = after;
+                continue;
+            }
             if self.unfinished.is_empty() {
                 take_line(line, &mut self.data, &mut on_event);
             } else {

@@ -123,6 +123,12 @@ impl Deployment {
         Some(limiter.rules.limiter)
     }
 
+    pub fn omit_allowances(&mut self) {
+        if let Limiter::Standard(limiter) = &mut self.limiter {
+            limiter.states_allowances = false;
+        }
+    }
+
     pub fn prepare_for_limiter_change(&mut self) {
         if let Limiter::Standard(limiter) = &mut self.limiter {
             limiter.prepare_for_change();

@@ -240,7 +240,14 @@ impl Incidents {
     }
 
     /// The first active fault of these kinds that strikes this attempt.
+    #[inline]
     pub fn strike(&mut self, now: Time, kinds: &[FaultKind]) -> Option<FaultSettings> {
+        // This is asked five times an attempt, and most deployments have no faults.
+        if self.all.is_empty() { None } else { self.first_to_strike(now, kinds) }
+    }
+
+    #[cold]
+    fn first_to_strike(&mut self, now: Time, kinds: &[FaultKind]) -> Option<FaultSettings> {
         let rng = &mut self.rng;
         let mut strikes = |share: Option<Share>| rng.random_bool(share.unwrap_or(Share::ALL).get());
         let mut active = self.all.iter().map(|it| &it.fault).filter(|fault| fault.is_active(now));

@@ -71,6 +71,13 @@ impl Service {
         Ok(service)
     }
 
+    /// For a caller that reads only hints, which is then answered sooner. A gateway reads more.
+    pub fn omit_allowances(&mut self) {
+        if self.gateways.iter().all(Option::is_none) {
+            self.backends.deployments.iter_mut().for_each(Deployment::omit_allowances);
+        }
+    }
+
     pub fn send(&mut self, now: Time, attempt: &Attempt) -> Reply {
         self.send_observed(now, attempt, |_| {})
     }
@@ -152,7 +159,7 @@ impl Backends {
         match self.spill_target(to, attempt) {
             Some(target) if spills => {
                 let mut spilled = self.visit(now, target, attempt, observe);
-                spilled.spill = Some(Spill { from: to, status });
+                (spilled.spill, spilled.headers.spilled) = (Some(Spill { from: to, status }), true);
                 spilled
             }
             _ => reply,

@@ -12,6 +12,8 @@ use crate::wire::{Allowance, Cause, RateHeaders};
 #[derive(Clone, Debug)]
 pub(super) struct StandardLimiter {
     pub rules: StandardRules,
+    /// Whether replies have `x-ratelimit-*` headers, and not only hints.
+    pub states_allowances: bool,
     /// `rules.tpm`, or less during a temporary reduction.
     token_limit: u64,
     tokens: Counter,
@@ -30,6 +32,7 @@ impl StandardLimiter {
         let sliding = |limit, period| Counter::Sliding(SlidingWindow::new(limit, period));
         Self {
             rules,
+            states_allowances: true,
             phase,
             now: Time::ZERO,
             admitted: None,
@@ -66,6 +69,7 @@ impl StandardLimiter {
             return;
         }
         let old = std::mem::replace(self, Self::new(rules, self.phase));
+        self.states_allowances = old.states_allowances;
         self.prepare_for_change();
         for (at, charge) in old.admitted.into_iter().flatten() {
             self.advance(at);
@@ -146,12 +150,12 @@ impl StandardLimiter {
     }
 
     fn headers(&self, refusal: Option<(Cause, Time)>) -> RateHeaders {
-        let requests = self.minute_requests.as_ref().unwrap_or(&self.window_requests);
-        let mut headers = RateHeaders {
-            tokens: self.allowance(&self.tokens, self.token_limit),
-            requests: self.allowance(requests, self.rules.rpm),
-            ..RateHeaders::default()
-        };
+        let mut headers = RateHeaders::default();
+        if self.states_allowances {
+            let requests = self.minute_requests.as_ref().unwrap_or(&self.window_requests);
+            headers.tokens = self.allowance(&self.tokens, self.token_limit);
+            headers.requests = self.allowance(requests, self.rules.rpm);
+        }
         let Some((cause, wait)) = refusal else { return headers };
         match self.rules.limiter {
             Profile::Documented => headers.set_both_hints(wait),

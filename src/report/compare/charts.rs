@@ -72,7 +72,7 @@ pub const MEASURES: [(&str, MeasureOf, Show); 6] = [
     ("Latency p50", |measures| measures.latency_p50_ms, millis),
     ("Latency p95", |measures| measures.latency_p95_ms, millis),
     ("Prompt tokens on time", |measures| measures.prompt_tokens_served, compact),
-    ("Cost (illustrative)", |measures| measures.cost_usd, usd),
+    ("Cost at list prices", |measures| measures.cost_usd, usd),
 ];
 
 /// Such as `1.2K ±35`.

@@ -27,7 +27,10 @@ use crate::study::compare::ranking::{across_limiters, rank};
 use crate::study::compare::{Compared, Comparison, Variant};
 use crate::study::diagnosis::Diagnosis;
 
-const INTERVALS: &str = "Figures are means a run, with 95% intervals over seeds; differences are paired by seed. A trace is the same on every seed, so its intervals cover only window timing and jitter.";
+const INTERVALS: &str =
+    "Figures are means a run, with 95% intervals over seeds; differences are paired by seed. ";
+const OF_TRACES: &str =
+    " A trace is the same on every seed, so its intervals cover only window timing and jitter.";
 
 impl Report for Comparison {
     const KIND: ResultKind = ResultKind::Compare;
@@ -140,7 +143,11 @@ fn ranking(comparison: &Comparison, first: &Variant, view: &View) -> Section {
     let outcomes = comparison.points().flat_map(|point| {
         point.iter().map(outcome).chain(across_limiters(point).as_ref().map(words))
     });
-    let mut section = Section::new("Strategies").list(outcomes.chain([INTERVALS.to_owned()]));
+    let has_trace = comparison.setup.scenario["workloads"]
+        .as_object()
+        .is_some_and(|all| all.values().any(|it| !it["trace"].is_null()));
+    let intervals = INTERVALS.to_owned() + crate::report::text::only_if(has_trace, OF_TRACES);
+    let mut section = Section::new("Strategies").list(outcomes.chain([intervals]));
     let tables = match comparison.points().count() {
         1 => comparison.variants.iter().map(by_strategy).collect(),
         _ => across_sweep(comparison, first),

@@ -78,7 +78,7 @@ fn in_words(advice: &Advice) -> Action {
         }
         Advice::AvoidSharedCapacity => say(
             "More quota will not help.",
-            "Back off and retry, which costs time; fail over to another region or model, which needs a second deployment; or reserve capacity (PTU), which is paid for even when idle.",
+            "Back off and retry, which costs time; fail over to another region or model, if you do not already; or reserve capacity (PTU), which is paid for even when idle.",
         ),
         Advice::PaceByHeaders => say(
             "Pace by the limit that the replies report.",
@@ -123,9 +123,13 @@ fn in_words(advice: &Advice) -> Action {
             };
             say(&action, &ptu_or_spillover(ptu_month_usd))
         }
+        Advice::FailOver { gateway } => say(
+            &format!("Make {} leave a backend that fails.", quoted(gateway)),
+            "Its breaker does not open on server errors, so a failing backend keeps its turn. Add 5xx to the breaker's statuses and to retry_on, then check that the other backends can carry the load.",
+        ),
         Advice::FixErrors => say(
             NOT_THROTTLING,
-            "Attempts failed for other reasons, so look at those errors and at failing over. A gateway leaves a backend only on its `breaker.statuses`.",
+            "Attempts failed for other reasons, so look at those errors and at failing over. ",
         ),
         Advice::LoosenClientQueue => say(
             NOT_THROTTLING,

@@ -64,9 +64,10 @@ pub fn words(finding: &Finding, is_comparison: bool) -> String {
             });
             format!("That load comes from {}.", listed(each))
         }
-        Finding::HiddenRefusals { hidden } => format!(
-            "A gateway or spillover kept {} from the application.",
-            counted(hidden, "refusal")
+        Finding::HiddenRefusals { hidden, seen } => format!(
+            "A gateway or spillover took over after {}, and {} reached the application.",
+            counted(hidden, "refusal"),
+            if seen == 0 { "none".to_owned() } else { format!("{} more", grouped(seen)) }
         ),
         Finding::OneShard { shard } => format!(
             "This is shard {shard} alone; throttlelab report merges the shards and judges the targets."
@@ -137,7 +138,9 @@ pub fn words(finding: &Finding, is_comparison: bool) -> String {
         }
     };
     let source = match finding {
-        Finding::Limit(_) => " (The count is a mean; times and peaks are the first run's.)",
+        Finding::Limit(LimitFinding { refused: 1.., .. }) => {
+            " (The count is a mean; times and peaks are the first run's.)"
+        }
         Finding::HiddenRefusals { .. } | Finding::Retries { .. } | Finding::EmptyReplies { .. } => {
             " (The mean run.)"
         }

@@ -94,7 +94,14 @@ fn headline(Headline { settings, strategy, on_time, empty, remark }: Headline) -
             format!(". Switching to {} cuts that to {}", quoted(strategy), percent(1.0 - on_time))
         }
         Remark::NoneMuchBetter => ". No other strategy did much better".to_owned(),
-        Remark::NoneClearlyBetter => ". No other strategy did clearly better".to_owned(),
+        Remark::NoneClearlyBetter { under: None } => {
+            ". No other strategy did clearly better".to_owned()
+        }
+        Remark::NoneClearlyBetter { under: Some(limiter) } => {
+            format!(
+                ". No other strategy did clearly better under the {limiter} limiter, but one did under another"
+            )
+        }
         Remark::NeverThrottled => ", and none was throttled".to_owned(),
         Remark::OnTimeDespite { refused } => {
             format!(", despite {}", counted(refused, "refused attempt"))

@@ -80,7 +80,7 @@ impl Report for PlanResults {
         );
         let notes =
             plan.notes.iter().filter(|it| !it.is_pressing()).map(|it| note(it, plan.from_flags));
-        let cost = plan.costs.as_ref().and_then(cost_chart);
+        let cost = cost_chart(plan);
         let mut sections = vec![outlook::estate(plan), outlook::sweep(plan), outlook::growth(plan)];
         if plan.estate.is_none() {
             sections.extend([
@@ -173,7 +173,7 @@ fn sizes(plan: &Plan) -> Section {
         let cost = or_dash(plan.cost_at(point), usd);
         curve.row([point.size.to_string(), percent(point.on_time), targets.to_owned(), cost]);
     }
-    Section::new("Sizes").table(curve).charts(cost_curve(plan)).detail()
+    Section::new("Sizes").table(curve.without_empty_columns()).charts(cost_curve(plan)).detail()
 }
 
 fn pool(plan: &Plan) -> Section {
@@ -227,7 +227,11 @@ fn alternatives(plan: &Plan) -> Section {
             cells(grouped(cap.max_tokens), cap.size).into_iter().chain([percent(cap.cut_share)]),
         );
     }
-    section.table(caps)
+    let is_shown =
+        caps.rows.len() + answer_lists(plan).iter().filter(|it| it.2.len() > 1).count() > 0;
+    let edge = (is_shown && plan.headroom_share > 0.0)
+        .then(|| "These sizes have no room to grow.".to_owned());
+    section.table(caps).list(edge)
 }
 
 /// Like beside like. `summary.json` keeps the order in which the kinds were released.
@@ -237,10 +241,22 @@ fn in_order(costs: &Costs) -> impl Iterator<Item = &Offer> {
     offers.into_iter()
 }
 
+const AS_RECOMMENDED: &str = "As recommended";
+
+/// The recommended size and its bill, where no offer is that: they each start from nothing.
+fn beside_present_spillover(plan: &Plan) -> Option<(Size, f64)> {
+    let size = plan.recommended.as_ref()?.size;
+    (size.ptu.is_some() && plan.own_offer().is_none()).then_some((size, plan.bill()?))
+}
+
 fn costs(plan: &Plan) -> Section {
     let Some(costs) = &plan.costs else { return Section::new("Cost") };
     let mut table = Table::new(["Option", "Size", "A month", "Spills over"]);
     let mut notes = Vec::new();
+    if let Some((size, bill)) = beside_present_spillover(plan) {
+        table.row([AS_RECOMMENDED.to_owned(), size.to_string(), usd(bill), or_dash(None, percent)]);
+        notes.push("The recommendation counts on the Standard quota that you have beside it. The PTU options without spillover need more.".to_owned());
+    }
     for offer in in_order(costs) {
         let label = offer_label(offer.kind);
         table.row([
@@ -342,7 +358,7 @@ pub fn cost_curve(plan: &Plan) -> Option<Chart> {
         .then(|| Chart::new("cost-by-size", "Cost, by size", plot).note(note))
 }
 
-pub fn cost_chart(costs: &Costs) -> Option<Chart> {
+fn cost_chart(plan: &Plan) -> Option<Chart> {
     let bar = |offer: &Offer| {
         let (size, cost) = (offer.size?, offer.monthly_cost?);
         let ink = if offer.cheapest || offer.tied { Ink::TEXT } else { Ink::ADMITTED };
@@ -351,6 +367,11 @@ pub fn cost_chart(costs: &Costs) -> Option<Chart> {
             ..Bar::new(offer_label(offer.kind), cost, ink, usd(cost))
         })
     };
-    let plot = Bars::new("USD a month", Measure::Usd, in_order(costs).filter_map(bar).collect());
+    let recommended = beside_present_spillover(plan).map(|(size, bill)| Bar {
+        detail: format!("{size}: {} a month", usd(bill)),
+        ..Bar::new(AS_RECOMMENDED, bill, Ink::ADMITTED, usd(bill))
+    });
+    let bars = recommended.into_iter().chain(in_order(plan.costs.as_ref()?).filter_map(bar));
+    let plot = Bars::new("USD a month", Measure::Usd, bars.collect());
     (!plot.bars.is_empty()).then(|| Chart::new("cost", "Ways to meet the targets, by cost", plot))
 }

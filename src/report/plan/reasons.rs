@@ -128,7 +128,7 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
 pub fn doubt(plan: &Plan, deployment: &str, Doubt { kind, low, high }: Doubt) -> String {
     let text = match kind {
         DoubtKind::MaxTokensCharged => format!(
-            "Ask for {high}; if max_tokens is not charged, as recordings since mid-2025 show, {low} is enough. throttlelab probe --quick tells."
+            "Ask for {high}; if max_tokens is not charged against your limit, as recordings since mid-2025 show, {low} is enough. The bill is the same. Run throttlelab probe --quick to find out."
         ),
         DoubtKind::MaxTokensUnknown => {
             let generous = plan.by_max_tokens.last().map_or(0, |cap| cap.max_tokens);

@@ -84,7 +84,10 @@ fn headline(plan: &Plan, advice: &[PlanAdvice]) -> String {
     let bill =
         if_any(plan.bill(), |bill| format!(", at about {} {}", usd(bill), billing_period(plan)));
     let room = if_any(room_to_grow(plan), |share| format!(", with room to grow {share}"));
-    let has = if_any(plan.current, |now| format!(" It has {now}."));
+    let now_costs =
+        plan.present.and_then(|it| it.monthly_cost).filter(|&now| Some(now) != plan.bill());
+    let now_costs = if_any(now_costs, |cost| format!(", at about {}", usd(cost)));
+    let has = if_any(plan.current, |now| format!(" It has {now}{now_costs}."));
     format!(
         "{}{name} needs {}{bill}{room}.{has}",
         paced.unwrap_or_default(),
@@ -254,7 +257,7 @@ fn action(plan: &Plan, setup: &Setup, advice: PlanAdvice) -> Action {
         ),
         PlanAdvice::SwitchStrategy { strategy, size } => (
             format!("Consider {}.", quoted(strategy)),
-            format!("With that strategy, {}.", saving(size)),
+            format!("With that way of sending and retrying, {}.", saving(size)),
         ),
         PlanAdvice::LowerMaxTokens { max_tokens, size, cut_share } => (
             format!("Consider a max_tokens of {}.", grouped(max_tokens)),
@@ -301,7 +304,11 @@ pub fn key_figures(plan: &Plan) -> Vec<KeyFigure> {
         figures.push(KeyFigure::new(
             "Recommended",
             recommended.size.to_string(),
-            format!("of {}{rpm}", clipped(&plan.model, 40)),
+            format!(
+                "of {}{}{rpm}",
+                clipped(&plan.model, 40),
+                only_if(recommended.size.ptu.is_none(), " on Standard")
+            ),
         ));
         let left_out = plan.notes.iter().any(|it| matches!(it, Note::WorkloadsLeftOut { .. }));
         let covers =

@@ -146,7 +146,7 @@ fn admitted_tokens(view: &View, first: &StrategyRun, deployment: &DeploymentRun)
     series.extend(limits.map(|limits| Series::new("limit", Ink::LIMIT, Style::Steps, limits)));
     let plot = Lines::new(view.time_axis(), token_axis(first), Measure::Number, series);
     let note = match deployment.info.provisioned {
-        Some(_) => "Weighted tokens as charged on admission, before unused max_tokens is returned.",
+        Some(_) => "Tokens at their final cost, with output at its weight.",
         None => {
             "Tokens as the limiter charges them. A minute that spans two of its windows, or draws on a full bucket, can pass the limit."
         }

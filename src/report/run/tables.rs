@@ -75,7 +75,7 @@ fn other_endings(view: &View) -> Table {
         ("Timed out", &|run| grouped(run.total.counts.timeouts)),
         ("Broken streams", &|run| grouped(run.total.counts.broken_streams)),
         ("No connection", &|run| grouped(run.total.counts.connection_errors)),
-        ("429s kept from the client", &|run| grouped(run.hidden_refusals())),
+        ("429s behind a gateway or spillover", &|run| grouped(run.hidden_refusals())),
         ("Spilled over", &|run| grouped(run.total.counts.spilled)),
         ("Cut at the cap", &|run| grouped(run.total.counts.cut)),
         ("Unfinished", &|run| grouped(run.total.counts.unfinished)),

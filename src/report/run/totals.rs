@@ -128,8 +128,7 @@ pub fn key_figures(view: &View) -> Vec<KeyFigure> {
 /// `note` is for when the application saw them all.
 pub fn refusals_figure(seen: f64, hidden: f64, note: String) -> KeyFigure {
     let whole = |count: f64| grouped(count.round() as u64);
-    let behind =
-        format!("attempts; a gateway or spillover kept {} from the application", whole(hidden));
+    let behind = format!("refusals in all, of which {} reached the application", whole(seen));
     KeyFigure::new("Refused (429)", whole(seen + hidden), if hidden > 0.0 { behind } else { note })
 }
 

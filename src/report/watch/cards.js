@@ -92,7 +92,7 @@ function drawCounts(card, past, now) {
     });
   });
   one(card, ".rates").replaceChildren(...bars);
-  one(card, ".scale").textContent = `top: ${grouped(scale)} a second${busiest > scale ? `, bursts up to ${grouped(busiest)}` : ""}`;
+  one(card, ".scale").textContent = `A full bar is ${grouped(scale)} a second${busiest > scale ? ` or more; the tallest is ${grouped(busiest)}` : ""}`;
 }
 
 /** @type {WeakMap<HTMLElement, Sample[]>} */

@@ -9,10 +9,10 @@ import { all, call, drawCard, grouped, one, poll } from "./cards.js";
 /** What to watch after each button, and what would help. @type {Record<string, string>} */
 const LESSONS = {
   tokens: "Watch the token gauge: while it is full, every request is refused. A queue that spreads the burst helps, or more TPM.",
-  requests: "Watch the request gauge: tiny prompts fill it, with tokens to spare. Spreading or batching them helps.",
+  requests: "Watch the request gauge: tiny prompts fill it, though they use few tokens. Spreading or batching them helps.",
   ptu: "Watch utilization drain steadily; requests are admitted again under 100%. Spillover helps, or more PTU.",
   gateway: "Watch the deployments behind it: the gateway tries another when one refuses. More of them help.",
-  capacity: "Azure is short of capacity, and refuses 70% of requests. Watch for 429s while the gauges are low. More quota does not help; another region or PTU does.",
+  capacity: "Azure is short of capacity, and refuses 70% of requests. Watch for 429s while the gauges are low. More quota does not help; another region does.",
   reduced_limit: "Azure has cut the token limit to a quarter, so a burst that usually fits does not. A client that paces itself by the reply headers copes.",
   server_error: "Half of the requests now get a 503. Watch the errors, which no gauge explains. Retries with backoff help, or failover.",
   end: "The fault has ended.",
@@ -54,7 +54,7 @@ function draw({ speed, invalid, last_invalid, deployments }) {
 /** @param {Burst} burst @param {string} name */
 function fates({ requests, prompt_tokens, served_by, throttled, failed }, name) {
   const served = Object.entries(served_by).map(([by, count]) => `${grouped(count)} served${by === name ? "" : ` by “${by}”`}`);
-  const each = [...served, throttled && `${grouped(throttled)} refused with 429`, failed && `${grouped(failed)} failed with an error`];
+  const each = [...served, throttled && `${grouped(throttled)} refused with 429`, failed && `${grouped(failed)} failed with a server error`];
   return `Sent ${grouped(requests)} prompts of ${grouped(prompt_tokens)} tokens at once: ${each.filter(Boolean).join(", ")}. `;
 }
 

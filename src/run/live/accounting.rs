@@ -41,7 +41,7 @@ impl Accounting {
     /// `attempt` is as it was really sent.
     pub fn attempt_end(&self, attempt: &Attempt, response: &LiveResponse) -> AttemptEnd {
         let mut end = response.end(attempt, self.started);
-        if response.spilled {
+        if response.rates.spilled {
             end.deployment = self.facts[attempt.deployment].spills_to;
         }
         end.estimate_charge(attempt, self.facts[end.deployment].rules);

@@ -9,7 +9,7 @@ use reqwest::Response;
 use throttlelab_core::problem::root_cause;
 use throttlelab_core::wire::reply::{BodyEnd, ReplyReader};
 use throttlelab_core::wire::sse::{Decoder, is_stream};
-use throttlelab_core::wire::{Cause, Evidence, Outcome, RateHeaders, limit_named_in, spilled_over};
+use throttlelab_core::wire::{Cause, Evidence, Outcome, RateHeaders, limit_named_in};
 use throttlelab_mock::service::{Attempt, Capacity};
 use tokio::time::{sleep_until, timeout};
 
@@ -55,7 +55,7 @@ impl Sender {
                 outcome: Outcome::Unfinished,
                 out_of_sockets: false,
                 rates: RateHeaders::default(),
-                spilled: false,
+
                 sent,
                 first_token: None,
                 done: sent,
@@ -110,7 +110,7 @@ impl PartialResponse<'_> {
         let status = http.status().as_u16();
         self.status = Some(status);
         self.response.rates = RateHeaders::read(http.headers(), Timestamp::now);
-        self.response.spilled = spilled_over(http.headers());
+
         if status != 200 {
             // The status stands, whatever becomes of the body.
             let mut body = Vec::new();
@@ -202,7 +202,9 @@ impl PartialResponse<'_> {
     fn cause(&self, http: &Response) -> Option<Cause> {
         let configured_tpm = match &self.target.address.deployment.capacity {
             // After a spill the limit in the headers is another deployment's.
-            Capacity::Standard(standard) if !self.response.spilled => Some(standard.tpm.get()),
+            Capacity::Standard(standard) if !self.response.rates.spilled => {
+                Some(standard.tpm.get())
+            }
             _ => None,
         };
         self.response.detail.inspect(|text| {

@@ -91,7 +91,8 @@ impl Filler {
         // This length depends on the position alone, so longer prefixes extend shorter ones.
         write_words(out, shared, self.shared_seed, shared_characters);
         let (own, left) = (tokens - shared, characters - (out.len() - start) as u64);
-        let step = (u128::from(left) << 32).div_ceil(u128::from(own.max(1))) as u64;
+        // In 2^32ths, rounded up. The optimiser would move an integer division into the loop.
+        let step = ((left << 32) as f64 / own.max(1) as f64) as u64 + 1;
         write_words(out, own, self.seed, |count| (count * step) >> 32);
         out.extend_from_slice(instruction.as_bytes());
     }

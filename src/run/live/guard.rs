@@ -152,7 +152,7 @@ impl SpendGuard {
         }
         self.client_errors_in_a_row += u64::from(response.is_client_error());
         self.throttled += u64::from(response.outcome.cause().is_some());
-        self.spillovers += u64::from(response.spilled);
+        self.spillovers += u64::from(response.rates.spilled);
         self.unauthorized_in_a_row =
             if response.outcome.status() == Some(401) { self.unauthorized_in_a_row + 1 } else { 0 };
         if response.out_of_sockets {

@@ -181,6 +181,10 @@ impl BodyFields {
                 // Otherwise Azure keeps every prompt and reply for 30 days.
                 fields.entry("store").or_insert(false.into());
             }
+            if api == Api::Embeddings {
+                // As OpenAI's SDKs ask for them. It is a quarter of the bytes.
+                fields.entry("encoding_format").or_insert("base64".into());
+            }
             let mut text = Value::Object(fields).to_string();
             text.pop();
             text + ","
@@ -215,7 +219,7 @@ mod tests {
             (Api::Chat, "model user max_completion_tokens stream stream_options messages"),
             (Api::Responses, "model user store max_output_tokens stream input"),
             (Api::Completions, "model user max_tokens stream stream_options prompt"),
-            (Api::Embeddings, "model user input"),
+            (Api::Embeddings, "model user encoding_format input"),
         ] {
             let body = body(api, 1);
             assert!(body.as_object().unwrap().keys().eq(fields.split(' ')), "{body}");

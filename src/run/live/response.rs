@@ -22,7 +22,7 @@ pub struct LiveResponse {
     /// This machine has run out of file descriptors, so nothing was sent.
     pub out_of_sockets: bool,
     pub rates: RateHeaders,
-    pub spilled: bool,
+
     pub sent: Instant,
     pub first_token: Option<Instant>,
     pub done: Instant,
@@ -53,7 +53,7 @@ impl LiveResponse {
         let is_served = self.outcome == Outcome::Served;
         AttemptEnd {
             headers: self.rates,
-            spilled: self.spilled,
+            spilled: self.rates.spilled,
             first_token: is_served.then(|| time(self.first_token.unwrap_or(self.done))),
             usage: self.bill.usage,
             is_estimated: self.bill.is_estimated,

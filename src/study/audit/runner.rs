@@ -78,12 +78,14 @@ pub struct MockSetup {
     pub terms: Terms,
 }
 
+/// Is given the run so far, and the time since its first attempt.
+pub type HasSeenEnough<'a> = &'a dyn Fn(&Trial, Time) -> bool;
+
 impl Runner<'_> {
-    /// `has_seen_enough` is given the run so far, and the time since its first attempt.
     pub async fn run(
         &mut self,
         setting: MockSetup,
-        has_seen_enough: Option<&dyn Fn(&Trial, Time) -> bool>,
+        has_seen_enough: Option<HasSeenEnough<'_>>,
     ) -> Result<Trial, AuditError> {
         let MockSetup { deployments, speed, refusals, terms } = setting;
         let log = Arc::new(AttemptLog::new(&refusals, terms.clone()));

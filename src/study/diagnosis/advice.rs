@@ -40,6 +40,7 @@ pub enum Advice<'a> {
     RaiseConsumerLimit { gateway: &'a str },
     KeepSpillover { ptu_month_usd: Option<f64> },
     AddPtu { deployment: &'a str, has_spillover: bool, ptu_month_usd: Option<f64> },
+    FailOver { gateway: &'a str },
     FixErrors,
     LoosenClientQueue,
     AllowMoreTime,
@@ -78,7 +79,7 @@ impl Advice<'_> {
 
 /// For the first of `runs`, which came up against `limits`.
 pub fn advise<'a>(
-    setup: &Setup,
+    setup: &'a Setup,
     runs: &[StrategyRun],
     limits: &[Bottleneck<'_, 'a>],
     switch: Option<Switch<'a>>,
@@ -91,7 +92,8 @@ pub fn advise<'a>(
         return advice;
     }
     advice.extend((first.total.counts.empty_replies > 0).then_some(Advice::RaiseMaxTokens));
-    advice.extend(switch.map(Advice::SwitchStrategy));
+    let fail_over = fail_over(setup, first).filter(|_| !is_solved);
+    advice.extend(fail_over.into_iter().chain(switch.map(Advice::SwitchStrategy)));
     advice.extend(
         limits.iter().find(|limit| limit.wastes_cap()).map(|limit| lower_cap(limit.deployment)),
     );
@@ -119,11 +121,23 @@ pub fn advise<'a>(
             }
         }
     }
-    if !is_solved && !is_rejected && first.lost() > 0 && limits.is_empty() {
+    if !is_solved && !is_rejected && first.lost() > 0 && limits.is_empty() && fail_over.is_none() {
         advice.push(beyond_throttling(first));
     }
     advice.truncate(MOST_ADVICE);
     advice
+}
+
+/// For a gateway that kept sending to a backend that was failing.
+fn fail_over<'a>(setup: &'a Setup, run: &StrategyRun) -> Option<Advice<'a>> {
+    let stays = |name: &&String| {
+        let gateway = &setup.scenario["deployments"][name]["gateway"];
+        let statuses = gateway["breaker"]["statuses"].as_array().into_iter().flatten();
+        let mut statuses = statuses.map(|it| it.to_string());
+        !gateway.is_null() && !statuses.any(|it| it.trim_start_matches('"').starts_with('5'))
+    };
+    let gateway = setup.workloads.iter().map(|workload| &workload.deployment).find(stays)?;
+    (run.backend_errors() > 0 && run.lost() > 0).then_some(Advice::FailOver { gateway })
 }
 
 fn lower_cap(deployment: &DeploymentRun) -> Advice<'static> {

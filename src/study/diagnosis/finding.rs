@@ -35,7 +35,7 @@ pub enum Finding<'a> {
     SecondsInRetryAfterMs { deployment: &'a str },
     Outage { deployment: &'a str, fault: FaultKind, from: Time, until: Option<Time> },
     SharedBy { workloads: Vec<Sharer<'a>> },
-    HiddenRefusals { hidden: u64 },
+    HiddenRefusals { hidden: u64, seen: u64 },
     QuotaNeeded { plan: &'a QuotaByStrategy },
     UnusedCap { charged: u64, billed: u64, unused_share: f64 },
     Retries { sent: u64, attempts: u64 },
@@ -131,7 +131,7 @@ pub fn causes<'a>(
     findings.extend(
         Some(run.hidden_refusals())
             .filter(|&it| it > 0)
-            .map(|hidden| Finding::HiddenRefusals { hidden }),
+            .map(|hidden| Finding::HiddenRefusals { hidden, seen: run.total.throttled_by.total() }),
     );
     let by_refusals_alone = !run.had_outage(setup);
     findings.extend(run.open_breakers(setup).map(|(gateway, errors)| Finding::OpenBreakers {
@@ -165,7 +165,7 @@ pub fn causes<'a>(
 }
 
 /// The scheduled faults that are no refusals, at deployments that the run sent to meanwhile.
-fn outages<'a>(setup: &Setup, run: &StrategyRun<'a>) -> Vec<Finding<'a>> {
+pub fn outages<'a>(setup: &Setup, run: &StrategyRun<'a>) -> Vec<Finding<'a>> {
     const MOST_OUTAGES: usize = 2;
     let mut found = Vec::new();
     for deployment in run.deployments.iter().filter(|_| setup.mode == Mode::Simulated) {
@@ -236,10 +236,13 @@ impl Finding<'_> {
                     .refused_by();
                 let hidden = (refused(own) - own.figures.throttled.0)
                     * ratio(first[found.cause], first.total()).unwrap_or(0.0);
-                (found.refused, found.spilled) =
-                    (whole(Mean(by_cause[found.cause].0 + hidden)), whole(counts.spilled));
+                // Zero would mean that the client held requests back.
+                found.refused =
+                    whole(Mean(by_cause[found.cause].0 + hidden)).max(found.refused.min(1));
+                found.spilled = whole(counts.spilled);
             }
-            Self::HiddenRefusals { hidden } => {
+            Self::HiddenRefusals { hidden, seen } => {
+                *seen = whole(means.total.throttled);
                 *hidden = whole(Mean(
                     means.deployments.values().map(refused).sum::<f64>() - means.total.throttled.0,
                 ))

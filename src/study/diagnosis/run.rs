@@ -69,6 +69,17 @@ impl<'a> StrategyRun<'a> {
         self.deployments.iter().map(|deployment| deployment.refused_by()[cause]).sum()
     }
 
+    /// Server errors that reached the client, without a gateway's own.
+    pub fn backend_errors(&self) -> u64 {
+        let backends = self.deployments.iter().filter(|own| own.metrics.billing != Billing::Free);
+        backends.map(|own| own.metrics.tally.counts.server_errors).sum()
+    }
+
+    /// Whether refusals were more than a side effect of an outage.
+    pub fn was_throttled(&self) -> bool {
+        self.refused() as f64 > self.backend_errors() as f64 * MINOR_SHARE
+    }
+
     /// Refusals that a gateway or spillover kept from the client.
     pub fn hidden_refusals(&self) -> u64 {
         self.refused().saturating_sub(self.total.throttled_by.total())
@@ -194,7 +205,7 @@ pub fn troubled<'a, 'r>(runs: &'a [StrategyRun<'r>]) -> Option<&'a StrategyRun<'
 /// With the advice, this many fit on the first page.
 const MOST_LIMITS: usize = 3;
 
-/// A limit with less than this share of the refusals is a side effect, and is left out.
+/// A limit with less than this share of the refusals and server errors is a side effect, and is left out.
 const MINOR_SHARE: f64 = 0.05;
 
 /// Less of the charge than this is not worth the risk of a tighter cap.
@@ -212,7 +223,7 @@ pub struct Bottleneck<'r, 'a> {
 /// The limits that mattered, the one that refused most first.
 pub fn bottlenecks<'r, 'a>(run: &'r StrategyRun<'a>) -> Vec<Bottleneck<'r, 'a>> {
     let held_back = run.lost() > 0 && run.queues();
-    let notable = (run.refused() as f64 * MINOR_SHARE).max(1.0);
+    let notable = ((run.refused() + run.backend_errors()) as f64 * MINOR_SHARE).max(1.0);
     let mut limits = Vec::new();
     for deployment in &run.deployments {
         for (cause, refused) in deployment.refused_by().iter() {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use throttlelab_core::wire::Cause;
+use throttlelab_mock::service::Profile;
 
 use super::advice::{Advice, SOLVED, StrategyFigures, advise};
 use super::finding::Finding;
@@ -60,11 +61,19 @@ pub struct Headline<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Remark<'a> {
-    Better { strategy: &'a str, on_time: f64 },
+    Better {
+        strategy: &'a str,
+        on_time: f64,
+    },
     NoneMuchBetter,
-    NoneClearlyBetter,
+    /// With the limiter that this holds for, where another has a different leader.
+    NoneClearlyBetter {
+        under: Option<Profile>,
+    },
     NeverThrottled,
-    OnTimeDespite { refused: u64 },
+    OnTimeDespite {
+        refused: u64,
+    },
 }
 
 impl<'a> Diagnosis<'a> {
@@ -118,7 +127,7 @@ impl<'a> Diagnosis<'a> {
     pub fn of_run(results: &'a RunResults) -> Self {
         let runs = StrategyRun::all(&results.setup, &results.strategies);
         let on_time = runs.first().and_then(|first| first.total.on_time_share());
-        let was_refused = runs.first().is_some_and(|first| first.refused() > 0);
+        let was_refused = runs.first().is_some_and(StrategyRun::was_throttled);
         let empty = runs.first().and_then(empty_share);
         let mut this = Self::new(results.problem(), &results.checks, on_time, was_refused, empty);
         let shard = results.live.as_ref().and_then(|live| live.shard);
@@ -138,7 +147,12 @@ impl<'a> Diagnosis<'a> {
                 this.findings.push(Finding::FaredWorst { strategy: run.name, on_time });
                 this.findings.extend(finding::causes(&results.setup, run, &limits));
             }
-            None => this.findings.extend(runs.first().and_then(finding::fullest_limit)),
+            None => {
+                this.findings.extend(
+                    runs.iter().take(1).flat_map(|it| finding::outages(&results.setup, it)),
+                );
+                this.findings.extend(runs.first().and_then(finding::fullest_limit));
+            }
         }
         this.findings.extend(runs.first().and_then(|it| finding::differing_limiters(results, it)));
         this.findings.extend(finding::other_limiter_fits(results));
@@ -161,6 +175,8 @@ impl<'a> Diagnosis<'a> {
                 .iter()
                 .filter_map(|it| it.strategies.first())
                 .any(|(_, first)| first.summary.deployments.values().any(|it| it.refused.0 > 0.0));
+        let is_side_effect = |first: &StrategyRun| first.refused() > 0 && !first.was_throttled();
+        let was_refused = was_refused && !runs.first().is_some_and(is_side_effect);
         let (problem, empty) = (comparison.problem.as_deref(), runs.first().and_then(empty_share));
         let mut this = Self::new(problem, &comparison.checks, worst, was_refused, empty);
         let (Some(&(variant, strategy, before)), Some(run)) = (firsts.first(), runs.first()) else {
@@ -169,8 +185,13 @@ impl<'a> Diagnosis<'a> {
 
         let (switch, has_others) =
             (switch_in_comparison(variant, before), variant.strategies.len() > 1);
-        let remark = better(switch)
-            .or((has_others && before.on_time < 1.0).then_some(Remark::NoneClearlyBetter));
+        let under = variant.limiter.filter(|_| {
+            firsts.iter().any(|&(other, _, before)| switch_in_comparison(other, before).is_some())
+        });
+        let remark =
+            better(switch)
+                .or((has_others && before.on_time < 1.0)
+                    .then_some(Remark::NoneClearlyBetter { under }));
         let named = has_others.then_some(strategy);
         let (settings, on_time) = (&variant.settings[..], before.on_time);
         this.headline = Some(Headline { settings, strategy: named, on_time, empty, remark });

@@ -198,7 +198,7 @@ fn notes(paste: &Paste, evidence: &Evidence, cause: Option<Cause>) -> Vec<ReplyN
             .then_some(ReplyNote::LimitUnknown),
         (status == Some(200)).then_some(ReplyNote::InsideStream),
         (status == Some(400)).then_some(ReplyNote::Inside400),
-        wire::spilled_over(&paste.headers).then_some(ReplyNote::SpilledOver),
+        evidence.rates.spilled.then_some(ReplyNote::SpilledOver),
         refuser::stated_limit(evidence.text)
             .map(|(limit, seconds)| ReplyNote::StatedLimit { limit, seconds }),
         evidence

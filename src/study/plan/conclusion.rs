@@ -226,10 +226,12 @@ impl Plan {
         }));
         let offers = self.costs.iter().flat_map(|costs| &costs.options);
         let saves = |cost: &f64| self.bill().is_none_or(|bill| *cost < bill * CLEARLY_SMALLER);
-        // Whoever needs PTU for a few hours should hear of renting them, even if Standard costs less.
+        // Whoever needs PTU for a few hours should hear of renting them, or of spilling over, even if Standard costs less.
         let wants_ptu = self.smallest_size().is_some_and(|size| size.ptu.is_some());
-        let offers =
-            offers.filter(|it| it.cheapest || (wants_ptu && it.kind == OfferKind::HourlyPtu));
+        let keeps_ptu = |it: &Offer| {
+            it.kind == OfferKind::HourlyPtu || (it.tied && it.kind == OfferKind::PtuWithSpillover)
+        };
+        let offers = offers.filter(|it| it.cheapest || (wants_ptu && keeps_ptu(it)));
         advice.extend(offers.filter_map(|it| {
             Some(PlanAdvice::CheaperOffer {
                 offer: it.kind,

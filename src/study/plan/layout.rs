@@ -131,13 +131,15 @@ pub(super) fn is_long(scenario: &Scenario) -> bool {
 
 /// The time from the start of the load to the start of its repeat.
 pub(super) fn period(scenario: &Scenario) -> Time {
+    /// A trace shorter than this is of one burst, and shows no rate.
+    const LONGEST_BURST: Time = Time::from_secs(10);
     let cycle = |workload: &Workload| match &workload.trace {
         Some(trace) => workload.settings.start + trace.cycle(),
         None => workload.ends(),
     };
     let has_rate = |workload: &Workload| {
         let mut stages = workload.settings.stages.iter().flat_map(Stage::walk);
-        workload.trace.as_ref().is_some_and(|trace| !trace.span().is_zero())
+        workload.trace.as_ref().is_some_and(|trace| trace.span() >= LONGEST_BURST)
             || stages.any(|stage| !matches!(stage, Stage::Burst { .. } | Stage::Repeat { .. }))
     };
     let period = scenario.workloads.iter().map(cycle).max().unwrap_or_default();

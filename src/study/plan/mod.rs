@@ -47,6 +47,7 @@ use throttlelab_core::problem::Problem;
 
 use crate::run::warnings::Warning;
 use crate::scenario::Scenario;
+use crate::scenario::memory::{self, Repeats};
 
 pub fn plan(
     scenario: &Scenario,
@@ -54,6 +55,7 @@ pub fn plan(
     progress: &Progress,
 ) -> Result<(Plan, Vec<Warning>), Problem> {
     scenario.check_runnable()?;
+    memory::check(scenario, Repeats::ONCE)?;
     match options.all {
         true => Ok((estate::plan(scenario, options, progress)?, warnings::of(scenario, false))),
         false => sizing::plan_for(scenario, subject::Subject::choose(scenario)?, options, progress),

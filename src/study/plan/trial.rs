@@ -9,7 +9,7 @@ use super::reasons::{Found, Miss};
 use super::recorder::{Flow, Judging, SpanRecorder};
 use super::targets::Targets;
 use crate::metrics::{Mean, Metrics, Summary};
-use crate::run::engine::Engine;
+
 use crate::run::simulated::Simulation;
 use crate::scenario::Strategy;
 
@@ -44,8 +44,7 @@ pub(super) fn play<O: Judging>(
         }
     }
     let seed = scenario.seed.wrapping_add(index);
-    let engine = Engine::observed(&scenario, strategy, seed, observer);
-    let mut simulation = Simulation::of(engine, &scenario, seed).ok()?;
+    let mut simulation = Simulation::observed(&scenario, strategy, seed, observer).ok()?;
     let mut now = layout.last_arrival();
     let cutoff = now + scenario.drain;
     let stride = STRIDE.max(scenario.drain.scaled(0.01));

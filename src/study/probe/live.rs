@@ -164,7 +164,7 @@ impl Link for HttpLink<'_> {
         let (attempt, opened) =
             (Attempt { deployment: self.deployment, ..attempt }, self.session.opened());
         let mut responses = self.session.send_copies(self.api, &attempt, copies)?;
-        if responses.iter().any(|response| response.spilled) {
+        if responses.iter().any(|response| response.rates.spilled) {
             let advice = "the deployment spilled over, which hides its own limit; turn spillover off to probe it";
             return Err(LiveError::Run(advice.into()));
         }

@@ -8,11 +8,12 @@
 //!
 //! Failing inputs are kept under `target/tmp/fuzz`. Give each finding a named test.
 
+mod files;
 mod mutate;
 mod saved;
 mod scenarios;
 mod traces;
-mod wire;
+pub mod wire;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ use std::sync::{Arc, Once, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, fs, panic, thread};
 
-use mutate::Mutator;
+pub use mutate::Mutator;
 use throttlelab_core::random::Seed;
 
 /// Far longer than any case needs, even on a busy machine.
@@ -34,7 +35,7 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 /// `check` panics on a fault, and otherwise says whether the input was accepted.
-fn fuzz(
+pub fn fuzz(
     target: &str,
     quick_cases: u64,
     make: impl Fn(&mut Mutator) -> Vec<u8>,

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use throttlelab::metrics::AttemptRecord;
 use throttlelab::run::RunResults;
 use throttlelab::scenario::Source;
+use throttlelab::study::audit::Audit;
 use throttlelab::study::compare::Comparison;
 use throttlelab::study::plan::PlanResults;
 use throttlelab_mock::http::Server;
@@ -58,6 +59,41 @@ fn results_of_each_command() {
         json!({ "results.json": text }).to_string().into()
     };
     fuzz("results", 10, make, reports_or_refuses);
+}
+
+#[test]
+fn saved_audits() {
+    let lab = Lab::with(SCENARIO.split("workloads").next().unwrap());
+    crate::audit::audit(&lab, "--refuse 2 --hint 50s", "eager").exits(1);
+    let saved =
+        [&lab.read("out/results.json"), include_str!("../../released/format-1/audit/results.json")];
+    let samples = saved.map(|text| text.parse::<Value>().unwrap());
+    let make = |random: &mut Mutator| {
+        let text = match random.below(4) {
+            0 => damaged::<Value>(random, &samples[1]),
+            _ => damaged::<Audit>(random, &samples[0]),
+        };
+        json!({ "results.json": text }).to_string().into()
+    };
+    fuzz("audits", 10, make, reports_or_refuses);
+}
+
+#[test]
+fn baselines() {
+    let lab = Lab::with(SCENARIO);
+    let sample = lab.run("run scenario.yaml --json").json();
+    let make = |random: &mut Mutator| {
+        let mut summary = sample.clone();
+        (0..random.pick([1, 3]))
+            .for_each(|_| random.value(&mut summary, std::slice::from_ref(&sample)));
+        summary.to_string().into()
+    };
+    fuzz("baselines", 10, make, move |input| {
+        lab.write("baseline.json", input);
+        let ran = lab.run("run scenario.yaml --baseline baseline.json --out out --force");
+        assert!([0, 1, 2].contains(&ran.code), "{}", ran.stderr);
+        ran.code != 2
+    });
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::{Mutator, fuzz};
 use crate::live::scripted::{Act, Scripted};
 use crate::support::Lab;
 
-const REPLIES: [&str; 5] = [
+pub const REPLIES: [&str; 5] = [
     "HTTP/1.1 429 Too Many Requests\r\nretry-after: 1\r\nretry-after-ms: 2\r\n\
      x-ratelimit-limit-tokens: 9000000\r\nx-ratelimit-remaining-tokens: 0\r\n\
      x-ratelimit-reset-tokens: 0.01\r\nx-ratelimit-renewalperiod-tokens: 60\r\n\r\n\
@@ -136,6 +136,8 @@ fn requests() -> Vec<Value> {
                 "model": "main", "prompt": [[1, 2], [3]], "best_of": 2, "max_tokens": 5, "stream": false,
             }),
         ),
+        ("/script", json!({ "tool": "f", "arguments": { "a": 1 }, "times": 2 })),
+        ("/script", json!({ "refuse": 2, "hint": "3ms", "cause": "tokens", "in_stream": true })),
         (
             "/faults",
             json!({ "kind": "capacity", "at": "1ms", "for": "1ms", "share": "1%", "hint": "1s" }),
@@ -147,6 +149,27 @@ fn requests() -> Vec<Value> {
     bodies.map(|(path, body)| json!([path, directions, body])).into()
 }
 
+/// A damaged call, as it crosses the wire. Each of `more_headers` ends its own line.
+pub fn any_call(random: &mut Mutator, more_headers: &str) -> Vec<u8> {
+    let samples = requests();
+    let mut request = random.pick(&samples).clone();
+    let part = random.pick([1, 2, 2, 2]);
+    (0..random.pick([1, 2, 3])).for_each(|_| random.value(&mut request[part], &samples));
+    let body = match random.below(4) {
+        0 => random.text(&[request[2].to_string()]),
+        _ => request[2].to_string().into(),
+    };
+    let directions = request[1].as_object().into_iter().flatten();
+    let headers: String =
+        directions.map(|(name, value)| format!("x-throttlelab-{name}: {value}\r\n")).collect();
+    let (path, length) = (request[0].as_str().unwrap(), body.len());
+    let head = format!(
+        "POST {path} HTTP/1.1\r\nhost: localhost\r\napi-key: any\r\nconnection: close\r\n\
+             content-length: {length}\r\n{headers}{more_headers}\r\n"
+    );
+    [head.into(), body].concat()
+}
+
 #[test]
 fn requests_to_the_mock() {
     let deployments = "deployments:
@@ -154,35 +177,23 @@ fn requests_to_the_mock() {
       vectors: { model: text-embedding-3-small, provisioned: { ptu: 100 }, latency: none }
 models: { text-embedding-3-small: { tpm_per_ptu: 1000000, output_weight: 1 } }";
     let scenario = Source::from_text("fuzz", deployments).load().unwrap();
-    let (server, samples) = (Server::new(scenario.deployments).start().unwrap(), requests());
-    let make = |random: &mut Mutator| {
-        let mut request = random.pick(&samples).clone();
-        let part = random.pick([1, 2, 2, 2]);
-        (0..random.pick([1, 2, 3])).for_each(|_| random.value(&mut request[part], &samples));
-        let body = match random.below(4) {
-            0 => random.text(&[request[2].to_string()]),
-            _ => request[2].to_string().into(),
-        };
-        let directions = request[1].as_object().into_iter().flatten();
-        let headers: String =
-            directions.map(|(name, value)| format!("x-throttlelab-{name}: {value}\r\n")).collect();
-        let (path, length) = (request[0].as_str().unwrap(), body.len());
-        let head = format!(
-            "POST {path} HTTP/1.1\r\nhost: localhost\r\napi-key: any\r\nconnection: close\r\n\
-             content-length: {length}\r\n{headers}\r\n"
-        );
-        [head.into(), body].concat()
-    };
-    fuzz("mock", 200, make, move |request| {
-        server.mock().reset();
-        let (mut socket, mut reply) = (TcpStream::connect(server.address()).unwrap(), Vec::new());
-        socket.write_all(request).unwrap();
-        let length = socket.take(1 << 20).read_to_end(&mut reply).unwrap();
-        let reply = String::from_utf8_lossy(&reply);
-        // A panic in the server closes the connection before the reply, or before its last chunk.
-        assert!(["HTTP/1.1 2", "HTTP/1.1 4"].iter().any(|start| reply.starts_with(start)));
-        let is_whole = !reply.contains("chunked") || reply.ends_with("\r\n0\r\n\r\n");
-        assert!(is_whole || length == 1 << 20);
-        reply.starts_with("HTTP/1.1 200")
-    });
+    let server = Server::new(scenario.deployments).start().unwrap();
+    fuzz(
+        "mock",
+        200,
+        |random| any_call(random, ""),
+        move |request| {
+            server.mock().reset();
+            let (mut socket, mut reply) =
+                (TcpStream::connect(server.address()).unwrap(), Vec::new());
+            socket.write_all(request).unwrap();
+            let length = socket.take(1 << 20).read_to_end(&mut reply).unwrap();
+            let reply = String::from_utf8_lossy(&reply);
+            // A panic in the server closes the connection before the reply, or before its last chunk.
+            assert!(["HTTP/1.1 2", "HTTP/1.1 4"].iter().any(|start| reply.starts_with(start)));
+            let is_whole = !reply.contains("chunked") || reply.ends_with("\r\n0\r\n\r\n");
+            assert!(is_whole || length == 1 << 20);
+            reply.starts_with("HTTP/1.1 200")
+        },
+    );
 }

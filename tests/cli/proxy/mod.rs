@@ -1,6 +1,7 @@
 //! `throttlelab proxy`, always in front of servers on loopback that the test started.
 
 mod forwarding;
+mod fuzz;
 mod pools;
 mod recording;
 mod safety;
@@ -143,4 +144,13 @@ fn small_mock() -> RunningServer {
 
 fn refusal(headers: &str) -> Act {
     reply(429, headers, r#"{"error":{"code":"429","message":"exceeded token rate limit"}}"#)
+}
+
+/// Two that are served, and one that is refused.
+pub fn recording_of_three_calls() -> String {
+    let upstream = small_mock();
+    let proxy = Proxy::before(&upstream.url(), "--strategy none --record calls.jsonl");
+    assert_eq!([(); 3].map(|()| proxy.chat("", 400).status), [200, 200, 429]);
+    wait_until(|| proxy.lab.read("calls.jsonl").matches('\n').count() == 3);
+    proxy.lab.read("calls.jsonl")
 }

@@ -44,8 +44,8 @@ struct PriorityRates {
     priority: u64,
     slack: Time,
     updated: Time,
-    /// Fading tokens a second, by span and class of rank.
-    rates: [[ChargeEstimate; CLASSES]; SPANS.len()],
+    /// For each class of rank that has been seen, in order: fading tokens a second, by span.
+    rates: Vec<(usize, [ChargeEstimate; SPANS.len()])>,
     /// Of all sizes, over a minute.
     steady_rate: ChargeEstimate,
 }
@@ -68,12 +68,14 @@ impl ArrivalRates {
     /// Past `most` priorities, a new one counts as the nearest.
     pub fn tier_for(&mut self, now: Time, priority: u64, most: usize) -> usize {
         if self.tiers.len() < most && self.tiers.iter().all(|tier| tier.priority != priority) {
+            // A run may have a million clients, and most see one priority.
+            self.tiers.reserve_exact(1);
             self.tiers.push(PriorityRates {
                 priority,
                 slack: Time::ZERO,
                 updated: now,
                 steady_rate: ChargeEstimate::default(),
-                rates: [[ChargeEstimate::default(); CLASSES]; SPANS.len()],
+                rates: Vec::new(),
             });
         }
         (0..self.tiers.len())
@@ -93,12 +95,17 @@ impl ArrivalRates {
         if tier.steady_rate == ChargeEstimate::default() {
             tier.slack = slack;
         }
+        let class = class_of(rank as f64);
+        let place = tier.rates.partition_point(|&(seen, _)| seen < class);
+        if tier.rates.get(place).is_none_or(|&(seen, _)| seen != class) {
+            tier.rates.insert(place, (class, Default::default()));
+        }
         for (span, share) in SPANS.into_iter().enumerate() {
             let (fade, seconds) = (tier.fade(now, share), tier.span_seconds(share));
-            for rate in &mut tier.rates[span] {
+            for rate in tier.rates.iter_mut().map(|(_, rates)| &mut rates[span]) {
                 *rate = *rate * if rate.prompt < NEGLIGIBLE_RATE { 0.0 } else { fade };
             }
-            let rate = &mut tier.rates[span][class_of(rank as f64)];
+            let rate = &mut tier.rates[place].1[span];
             *rate = *rate + estimate * (1.0 / seconds);
         }
         tier.steady_rate = tier.steady_rate(now) + estimate * (1.0 / STEADY_SECONDS);
@@ -111,8 +118,9 @@ impl ArrivalRates {
         let priority = self.tiers[tier].priority;
         for tier in self.tiers.iter().filter(|tier| tier.priority <= priority) {
             let rates = |classes: usize| {
-                tier.rates.iter().zip(SPANS).map(move |(rates, share)| {
-                    rates[..classes].iter().map(|rate| rate.charge(counts_cap)).sum::<f64>()
+                SPANS.into_iter().enumerate().map(move |(span, share)| {
+                    let below = tier.rates.iter().take_while(|&&(class, _)| class < classes);
+                    below.map(|(_, rates)| rates[span].charge(counts_cap)).sum::<f64>()
                         * tier.fade(now, share)
                 })
             };

@@ -1,5 +1,8 @@
 //! Learns a deployment's limiter from its replies, so that only what will be admitted is sent.
-//! `docs/adaptive.md` states the method.
+//!
+//! `ranking` and `shares` put the queue in order. `model` says when its first request may go, from a
+//! `tracker` for each limit. `arrival_rates` holds a large request back while smaller ones, or better
+//! priorities, are expected before the limit refills.
 
 mod arrival_rates;
 mod cost;

@@ -1,5 +1,7 @@
 //! Joins what is known of a deployment's limits, since a request must fit them all at once.
 
+use std::borrow::Cow;
+
 use slab::Slab;
 
 use super::arrival_rates::CompetingLoad;
@@ -157,6 +159,10 @@ impl LimiterModel {
     pub fn on_send(&mut self, now: Time, estimate: ChargeEstimate) -> usize {
         self.advance(now);
         self.slow_start.on_send(now, self.tokens.limit.is_known());
+        if self.in_flight.capacity() == 0 {
+            // A run may have a million clients, each with one attempt at a time.
+            self.in_flight.reserve_exact(1);
+        }
         self.in_flight.insert(InFlight {
             estimate,
             tokens: self.tokens.spend(self.if_admitted(estimate)),
@@ -171,13 +177,16 @@ impl LimiterModel {
         self.advance(now);
         self.in_flight[attempt].headers_read = true;
         let sent = self.in_flight[attempt];
-        self.settle(&sent, Outcome::Served, headers);
+        self.settle(&sent, Outcome::Served, &own_headers(headers));
     }
 
     /// Returns whether the request is too large ever to be admitted.
     pub fn on_end(&mut self, now: Time, attempt: usize, response: &Response) -> bool {
         self.advance(now);
         let (sent, Response { outcome, headers, .. }) = (self.in_flight.remove(attempt), *response);
+        let is_full_behind = headers.spilled && outcome.status() == Some(429);
+        let outcome = if is_full_behind { Outcome::Throttled(Cause::Utilization) } else { outcome };
+        let headers = &*own_headers(headers);
         if !sent.headers_read {
             self.settle(&sent, outcome, headers);
         }
@@ -275,6 +284,15 @@ impl LimiterModel {
         self.paused_at = Some(now);
         self.unhinted_pause = (self.unhinted_pause * 2).min(LONGEST_UNHINTED_PAUSE);
         self.slow_start.restart_at(self.paused_until);
+    }
+}
+
+/// A spilled reply has the limits of the spillover, which takes only what the PTU do not. The two
+/// together are learned as PTU alone are, from refusals.
+fn own_headers(headers: &RateHeaders) -> Cow<'_, RateHeaders> {
+    match headers.spilled {
+        true => Cow::Owned(RateHeaders { utilization: Some(1.0), ..RateHeaders::default() }),
+        false => Cow::Borrowed(headers),
     }
 }
 

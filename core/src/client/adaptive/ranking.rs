@@ -93,7 +93,10 @@ impl Ranking {
     ) -> Standing {
         let tier =
             self.arrivals.tier_for(now, request.priority, priorities.clamp(1, u16::MAX.into()));
-        self.shares.resize_with(self.shares.len().max(tier + 1), Shares::default);
+        if tier == self.shares.len() {
+            self.shares.reserve_exact(1);
+            self.shares.push(Shares::default());
+        }
         let charge = self.expected_charge(request, charging);
         // A small request takes a whole one of the request limit, which may be the larger share.
         let rank = 1 + f64::from(charge).max(charging.tokens_a_request) as u64;

@@ -65,6 +65,8 @@ struct OpenRequest {
 /// Every client process that follows one policy.
 pub struct Clients {
     policy: Policy,
+    /// The policy neither queues nor routes, as no SDK does, so nothing need be asked before a send.
+    sends_at_once: bool,
     bounds: Bounds,
     /// By group, then client.
     processes: Vec<Vec<Process>>,
@@ -91,6 +93,7 @@ impl Clients {
         let (processes, queues) = process::build(&policy, groups);
         let consumer_tpm = policy.route.as_ref().and_then(|route| route.consumer_tpm);
         Self {
+            sends_at_once: policy.only_retries() && queues.iter().all(|it| it.backends.len() == 1),
             policy,
             bounds,
             processes,
@@ -121,13 +124,14 @@ impl Clients {
     pub fn arrive(&mut self, now: Time, info: RequestInfo) -> RequestKey {
         let process = &mut self.processes[info.group][info.client];
         process.guards.on_request(now);
-        let (queue, slack) =
-            (&mut self.queues[process.queue], process.latest_start(&info) - info.arrival);
+        let queue = &mut self.queues[process.queue];
         // It is told at once, and no room is kept for its like.
-        let is_oversized = queue.is_oversized(now, info.estimate);
-        let standing = match is_oversized {
-            true => Standing::default(),
-            false => queue.rank(now, &info, slack, self.bounds.priorities),
+        let is_oversized = !self.sends_at_once && queue.is_oversized(now, info.estimate);
+        let standing = if is_oversized || self.sends_at_once {
+            Standing::default()
+        } else {
+            let slack = process.latest_start(&info) - info.arrival;
+            queue.rank(now, &info, slack, self.bounds.priorities)
         };
         self.arrived += 1;
         let slot = self.open.insert(OpenRequest {
@@ -208,8 +212,9 @@ impl Clients {
         process.guards.on_end(now, response);
         // Headers that were read before are old by now.
         let news = if headers_read { &RateHeaders::default() } else { response.headers };
-        let worth_resending =
-            queue.router.on_end(now, request.member, outcome, news) || outcome.cause().is_some();
+        let worth_resending = !self.sends_at_once
+            && (queue.router.on_end(now, request.member, outcome, news)
+                || outcome.cause().is_some());
         match &mut self.consumers {
             Some(limits) if outcome.status() == Some(200) => {
                 limits.spend(now, group, response.usage.output_tokens)
@@ -245,7 +250,9 @@ impl Clients {
                 }
             }
         }
-        self.serve_queue(now, index);
+        if !self.sends_at_once {
+            self.serve_queue(now, index);
+        }
     }
 
     /// Ends a request whose caller has gone. The driver drops any attempt in flight, which stays charged.
@@ -279,6 +286,9 @@ impl Clients {
 
     /// Frees what an attempt held, and says whether the response shows it to be oversized.
     fn release(&mut self, now: Time, slot: usize, response: &Response) -> bool {
+        if self.sends_at_once {
+            return false;
+        }
         let OpenRequest { queue, member, attempt, since, .. } = self.open[slot];
         self.queues[queue].pacer.on_end(now, &self.policy.queue, since, response.outcome);
         self.queues[queue].backends[member].on_end(now, attempt, response)
@@ -319,12 +329,19 @@ impl Clients {
         let request = &mut self.open[slot];
         let process = &mut self.processes[request.info.group][request.info.client];
         let tried = std::mem::take(&mut request.tried);
+        let minds_deadline = self.policy.retry.iter().any(|layer| layer.stop_at_deadline);
         let failed = FailedTry {
             failure,
             headers,
             failed_layer,
-            latest_start: process.latest_start(&request.info),
-            has_healthy_alternative: tried != 0 && self.queues[request.queue].has_other(now, tried),
+            latest_start: if minds_deadline {
+                process.latest_start(&request.info)
+            } else {
+                Time::NEVER
+            },
+            has_healthy_alternative: tried != 0
+                && !self.sends_at_once
+                && self.queues[request.queue].has_other(now, tried),
         };
         let (layers, guards) = (&self.policy.retry, &mut process.guards);
         let next = request.retries.next_try(now, layers, guards, &failed, &mut self.rng);
@@ -352,6 +369,9 @@ impl Clients {
             return self.break_off(now, slot, layer, Some(closes_at));
         }
         *since = now;
+        if self.sends_at_once {
+            return self.act(now, slot, Admission::Send { member: 0 });
+        }
         let first = self.queues[index].waiting.first_key_value();
         if first.is_none_or(|(&first, _)| self.position(slot) < first)
             && let Some(admission) = self.admit(now, slot)
@@ -428,9 +448,11 @@ impl Clients {
             limits.spend(now, group, estimate.prompt as u64);
         }
         self.processes[group][client].guards.on_send(now);
-        queue.pacer.on_send(now, &self.policy.queue, estimate);
-        request.attempt =
-            queue.backends[member].model.as_mut().map_or(0, |model| model.on_send(now, estimate));
+        if !self.sends_at_once {
+            queue.pacer.on_send(now, &self.policy.queue, estimate);
+            let model = queue.backends[member].model.as_mut();
+            request.attempt = model.map_or(0, |model| model.on_send(now, estimate));
+        }
         (request.member, request.since) = (member, now);
         request.state = RequestState::InFlight { headers_read: false, committed: false };
         self.steps.push_back(Step::Send {

@@ -24,13 +24,21 @@ pub struct ChatWriter {
     include_usage: bool,
     /// How every chunk of a stream begins.
     chunk_head: String,
+    /// What surrounds each token of the first choice, which is nearly all of a stream.
+    token_frame: (String, String),
 }
 
 impl ChatWriter {
     pub fn new(mut completion: Completion, api: Api, include_usage: bool) -> Self {
         let is_chat = api == Api::Chat;
         completion.output.tool.take_if(|_| !is_chat);
-        Self { completion, is_chat, include_usage, chunk_head: String::new() }
+        Self {
+            completion,
+            is_chat,
+            include_usage,
+            chunk_head: String::new(),
+            token_frame: Default::default(),
+        }
     }
 
     /// Up to the opening bracket of `choices`.
@@ -81,11 +89,30 @@ impl ChatWriter {
     /// One chunk for each choice, around what `content` writes.
     fn chunks(&self, finish_reason: &str, out: &mut String, content: impl Fn(u64, &mut String)) {
         for choice in 0..self.completion.choices {
-            append!(out, &*self.chunk_head, r#"{"index":"#, choice);
-            append!(out, r#","logprobs":null,"finish_reason":"#, finish_reason, ",");
-            out.push_str(if self.is_chat { r#""delta":"# } else { r#""text":"# });
+            self.open_chunk(choice, finish_reason, out);
             content(choice, out);
-            out.push_str(if self.include_usage { "}],\"usage\":null}\n\n" } else { "}]}\n\n" });
+            out.push_str(self.chunk_end());
+        }
+    }
+
+    fn open_chunk(&self, choice: u64, finish_reason: &str, out: &mut String) {
+        append!(out, &*self.chunk_head, r#"{"index":"#, choice);
+        append!(out, r#","logprobs":null,"finish_reason":"#, finish_reason, ",");
+        out.push_str(if self.is_chat { r#""delta":"# } else { r#""text":"# });
+    }
+
+    fn chunk_end(&self) -> &'static str {
+        if self.include_usage { "}],\"usage\":null}\n\n" } else { "}]}\n\n" }
+    }
+
+    /// What comes before and after a token's text, within its choice.
+    fn token_quotes(&self) -> (&'static str, &'static str) {
+        match (self.is_chat, &self.completion.output.tool) {
+            (false, _) => ("\"", "\""),
+            (true, None) => (r#"{"content":""#, r#""}"#),
+            (true, Some(_)) => {
+                (r#"{"tool_calls":[{"index":0,"function":{"arguments":""#, r#""}}]}"#)
+            }
         }
     }
 
@@ -137,6 +164,9 @@ impl CompletionWriter for ChatWriter {
         let mut head = String::from("data: ");
         self.head("chat.completion.chunk", &mut head);
         self.chunk_head = head;
+        let (mut opening, (before, after)) = (String::new(), self.token_quotes());
+        self.open_chunk(0, "null", &mut opening);
+        self.token_frame = (opening + before, [after, self.chunk_end()].concat());
         Self::filter_chunk(out);
         if self.is_chat {
             self.chunks("null", out, |choice, out| self.message(choice, 0, r#""index":0,"#, out));
@@ -144,19 +174,16 @@ impl CompletionWriter for ChatWriter {
     }
 
     fn token(&mut self, index: u64, out: &mut String) {
-        let output = &self.completion.output;
-        let (before, after) = match (self.is_chat, &output.tool) {
-            (false, _) => ("\"", "\""),
-            (true, None) => (r#"{"content":""#, r#""}"#),
-            (true, Some(_)) => {
-                (r#"{"tool_calls":[{"index":0,"function":{"arguments":""#, r#""}}]}"#)
-            }
-        };
-        self.chunks("null", out, |_, out| {
+        let (text, (before, after)) = (&self.completion.output.text, self.token_quotes());
+        out.push_str(&self.token_frame.0);
+        text.write(index..index + 1, out);
+        out.push_str(&self.token_frame.1);
+        for choice in 1..self.completion.choices {
+            self.open_chunk(choice, "null", out);
             out.push_str(before);
-            output.text.write(index..index + 1, out);
-            out.push_str(after);
-        });
+            text.write(index..index + 1, out);
+            out.extend([after, self.chunk_end()]);
+        }
     }
 
     fn close(&mut self, out: &mut String) {

@@ -89,7 +89,8 @@ impl<E: CompletionWriter> Paced<E> {
             return Some(Err(io::ErrorKind::ConnectionAborted.into()));
         }
         let now = due.max(self.began.elapsed().into());
-        let mut out = String::with_capacity(512);
+        let is_all_due = self.timing.done <= now;
+        let mut out = String::with_capacity(if is_all_due { BATCH_BYTES + 1024 } else { 512 });
         while self.next_due().is_some_and(|due| due <= now)
             && !self.breaks_next()
             && out.len() < BATCH_BYTES

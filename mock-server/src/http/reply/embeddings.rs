@@ -26,8 +26,16 @@ pub fn body(
     );
     let entries = seeds.into_iter().enumerate().map(move |(index, seed)| {
         let comma = if index == 0 { "" } else { "," };
-        let vector = encoded(&unit_vector(seed, dimensions), encoding);
-        format!(r#"{comma}{{"object":"embedding","index":{index},"embedding":{vector}}}"#)
+        let mut entry = String::with_capacity(64 + 6 * dimensions as usize);
+        append!(
+            &mut entry,
+            comma,
+            r#"{"object":"embedding","index":"#,
+            index as u64,
+            r#","embedding":"#
+        );
+        encode(&unit_vector(seed, dimensions), encoding, &mut entry);
+        entry + "}"
     });
     let parts = once(head).chain(entries).chain(once("]}".to_owned()));
     Body::from_stream(stream::iter(parts.map(Ok::<_, Infallible>)))
@@ -41,12 +49,14 @@ fn unit_vector(seed: u64, dimensions: u64) -> Vec<f32> {
     vector
 }
 
-fn encoded(vector: &[f32], encoding: Encoding) -> String {
+fn encode(vector: &[f32], encoding: Encoding, out: &mut String) {
     match encoding {
-        Encoding::Float => serde_json::to_string(vector).expect("numbers are JSON"),
+        Encoding::Float => out.push_str(&serde_json::to_string(vector).expect("numbers are JSON")),
         Encoding::Base64 => {
-            let bytes: Vec<u8> = vector.iter().flat_map(|part| part.to_le_bytes()).collect();
-            format!("\"{}\"", BASE64_STANDARD.encode(bytes))
+            let bytes = Vec::from_iter(vector.iter().map(|part| part.to_le_bytes()));
+            out.push('"');
+            BASE64_STANDARD.encode_string(bytes.as_flattened(), out);
+            out.push('"');
         }
     }
 }
