@@ -1,12 +1,14 @@
 //! The examples in the README and the manual work as written.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use crate::support::Lab;
+use crate::serve::Serving;
+use crate::support::{Finished, Lab};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -38,6 +40,7 @@ fn reader_s_folder() -> Lab {
     for file in fs::read_dir(Path::new(ROOT).join("scenarios")).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), lab.path("scenarios").join(file.file_name())).unwrap();
     }
+    lab.write("calls.jsonl", r#"{"timestamp":0,"prompt_tokens":90,"output_tokens":5}"#);
     lab.write(
         "requests.csv",
         "timestamp,prompt_tokens,output_tokens\n0,900,50\n20,400,80\n60,1200,30\n",
@@ -99,11 +102,25 @@ fn every_scenario_and_command_runs() {
 }
 
 #[test]
-fn every_relative_link_leads_to_a_file() {
+fn every_relative_link_leads_to_a_file_and_its_heading() {
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().replace(' ', "-").to_lowercase();
+        kept.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
+    };
     for (path, page) in pages() {
-        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(path.with_file_name(target).exists(), "{}: {target}", path.display());
+        let targets = page.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            let (file, heading) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_heading = || {
+                let text = fs::read_to_string(&file).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            assert!(
+                file.exists() && (heading.is_empty() || has_heading()),
+                "{}: {target}",
+                path.display()
+            );
         }
     }
 }
@@ -116,10 +133,11 @@ fn every_command_in_the_readme_works() {
     lab.write("app.py", read("tests/sdk/programs/standard_library.py"));
     lab.write("429.txt", "HTTP/1.1 429\nretry-after: 6\n\nexceeded token rate limit");
     let commands = blocks(&readme).filter(|(language, _)| ["console", "sh"].contains(language));
-    let lines = commands.flat_map(|(_, block)| block.lines());
+    let (lines, mut printed) = (commands.flat_map(|(_, block)| block.lines()), String::new());
     for line in lines.map(|line| line.split(" #").next().unwrap().trim()) {
-        let arguments =
-            line.strip_prefix("throttlelab ").or(line.strip_prefix("cargo run --release -- "));
+        let arguments = line
+            .strip_prefix("throttlelab ")
+            .or(line.strip_prefix("cargo run --profile quick -- "));
         match arguments.map(|arguments| arguments.replace("-- python ", "-- python3 ")) {
             Some(server) if server.starts_with("serve") || server.contains("--watch") => {
                 serves(&lab, &server)
@@ -128,11 +146,79 @@ fn every_command_in_the_readme_works() {
                 assert!(proxy.contains(SOME_RESOURCE));
                 serves(&lab, &proxy.replace(SOME_RESOURCE, "http://127.0.0.1:1"))
             }
-            Some(arguments) => assert!(!lab.run(&arguments).exits(0).stdout.is_empty(), "{line}"),
+            Some(arguments) => printed += &lab.run(&arguments).exits(0).stdout,
             // These would build the project again, so the CI scripts run them.
             None if line == "cargo test" => assert!(read(".ci/run").lines().any(|it| it == line)),
             None => assert!(["cargo install --path .", "pip install ."].contains(&line), "{line}"),
         }
+    }
+    let (_, answer) = blocks(&readme).find(|(language, _)| *language == "text").unwrap();
+    for part in answer.split("\n\n") {
+        assert!(words(&printed).contains(&words(part)), "{part}");
+    }
+}
+
+fn words(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs Python and curl, and waits half a minute for a limit"]
+fn the_walk_through_goes_as_it_says() {
+    let (lab, page) = (Lab::new(), include_str!("../../docs/walkthrough.md"));
+    fs::create_dir(lab.path("examples")).unwrap();
+    lab.write("examples/app.py", include_str!("../../examples/app.py"));
+    // By the address that the page gives. Each really gets a free port.
+    let mut servers = BTreeMap::<&str, Serving>::new();
+    let mut printed = Vec::new();
+    for (language, block) in blocks(page) {
+        if language == "yaml" {
+            lab.write("scenario.yaml", block);
+            continue;
+        }
+        for line in block.lines() {
+            let line = servers
+                .iter()
+                .fold(line.to_owned(), |line, (given, server)| line.replace(given, &server.url));
+            let words = shlex::split(&line).unwrap();
+            let mut command = std::process::Command::new(match &*words[0] {
+                "throttlelab" => env!("CARGO_BIN_EXE_throttlelab"),
+                other => other,
+            });
+            command.args(&words[1..]).current_dir(lab.path("")).env("no_proxy", "*");
+            match &*words[1] {
+                "serve" => {
+                    _ = servers.insert("http://127.0.0.1:8429", Serving::start(&mut command))
+                }
+                "proxy" => {
+                    _ = servers.insert("http://127.0.0.1:8430", Serving::start(&mut command))
+                }
+                _ => {
+                    let ran = Finished::of(&mut command).exits(line.contains("# exits 1").into());
+                    printed.extend((words[0] != "curl").then_some(ran.stdout));
+                }
+            }
+        }
+    }
+    let [direct, watched, explained, planned, compared, shaped, audited] = &printed[..] else {
+        panic!("{printed:?}");
+    };
+    for throttled in [direct, watched] {
+        // 60 in each of one or two windows.
+        assert!(
+            (60..=120).contains(&throttled.split(' ').next().unwrap().parse::<u64>().unwrap()),
+            "{throttled}"
+        );
+    }
+    for (text, says) in [
+        (explained, "Cause: requests"),
+        (planned, "gpt-4o needs"),
+        (compared, "With “queued”, all were on time"),
+        (shaped, "150 of 150 calls were served"),
+        (audited, "retry-after"),
+    ] {
+        assert!(words(&text.to_lowercase()).contains(&words(&says.to_lowercase())), "{text}");
     }
 }
 
@@ -161,7 +247,6 @@ fn the_rust_example_compiles_and_passes() -> Result<(), Box<dyn std::error::Erro
     run_my_client(&server.url());
     assert_eq!(server.mock().stats().total.throttled, 0);
 
-    let words = |text: &str| text.split_whitespace().collect::<String>();
     for page in [include_str!("../../docs/mock.md"), include_str!("../../mock-server/README.md")] {
         let (_, example) = blocks(page).find(|(language, _)| *language == "rust").unwrap();
         for part in example.split("\n\n") {
