@@ -8,6 +8,7 @@ from pathlib import Path
 
 import adaptive
 import apis
+import earlier_build
 import generator
 import mock_server
 import planning
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "compare": virtual_time.comparison,
     "adaptive": adaptive.beside_the_sdk,
     "inputs": scale.inputs,
+    "names": scale.names,
     "queues": scale.queues,
     "records": scale.records,
     "plan": planning.one_hour_traces,
@@ -35,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "streams": mock_server.many_streams,
     "generator": generator.against_peers,
     "apis": apis.every_api,
+    "earlier": earlier_build.side_by_side,
     "soak": soak.with_faults,
     "proxy": proxy_speed.everything,
     "overload": proxy_overload.with_the_sdk,
@@ -48,6 +51,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, help="default: a fresh release build")
     parser.add_argument("--traces", type=Path, help="the folder of the Azure LLM inference traces")
     parser.add_argument("--simpy-model", type=Path, help="the SimPy model to run beside")
+    parser.add_argument("--earlier", type=Path, help="an earlier build to run beside")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
@@ -58,7 +62,7 @@ def main() -> None:
     for name in arguments.names or BENCHMARKS:
         print(name, flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(binary, Path(scratch), traces, arguments.simpy_model)
+            bench = Bench(binary, Path(scratch), traces, arguments.simpy_model, arguments.earlier)
             try:
                 for figure in BENCHMARKS[name](bench):
                     print(figure, flush=True)

@@ -34,15 +34,19 @@ def scenario(workload: dict[str, object], live: dict[str, str]) -> str:
 
 
 def every_api(bench: Bench) -> Iterator[Figure]:
+    return rates(bench, ["http", "https"], list(CASES))
+
+
+def rates(bench: Bench, schemes: list[str], cases: list[str]) -> Iterator[Figure]:
     certificate = str(bench.scratch / "mock.pem")
     mock = bench.write("mock.yaml", scenario({}, {}))
-    for scheme in ["http", "https"]:
+    for scheme in schemes:
         port = free_port()
         flags = ["--tls", "--cert-out", certificate] if scheme == "https" else []
         live = {"ca_file": certificate} if flags else {}
         with listening([bench.binary, "serve", mock, "--port", str(port), *flags], port):
-            for name, workload in CASES.items():
-                load = bench.write("load.yaml", scenario(workload, live))
+            for name in cases:
+                load = bench.write("load.yaml", scenario(CASES[name], live))
                 url = f"{scheme}://127.0.0.1:{port}"
                 run = bench.throttlelab("run", load, "--live", "--endpoint", url, core=1)
                 summary = json.loads(run.stdout)["strategies"]["only"]

@@ -19,6 +19,7 @@ class Bench:
     scratch: Path
     traces: Path | None
     simpy_model: Path | None
+    earlier: Path | None = None
 
     def write(self, name: str, text: str) -> Path:
         path = self.scratch / name

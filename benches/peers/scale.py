@@ -30,7 +30,7 @@ def tenfold(name: str, large: int, run: Callable[[int], Timed]) -> Iterator[Figu
     small, big = run(large // 10), run(large)
     yield Figure(name, big.seconds, "s")
     yield Figure("  memory", big.peak_megabytes, "MB")
-    yield Figure("  time over a tenth of it", big.seconds / small.seconds, "x")
+    yield Figure("  time over a tenth of it", big.seconds / small.seconds, "x", at_most=12)
 
 
 def inputs(bench: Bench) -> Iterator[Figure]:
@@ -59,6 +59,23 @@ def inputs(bench: Bench) -> Iterator[Figure]:
     yield from tenfold("10,000 adaptive clients, 600,000 requests", 10_000, clients)
     yield from tenfold("a pool of 50 deployments, 540,000 requests", 50, pool)
     yield from tenfold("a month at 20 requests a second", 30, days)
+
+
+def names(bench: Bench) -> Iterator[Figure]:
+    """Memory where there are many figures to keep, and few requests."""
+    for deployments, workloads, strategies in [(1, 500, 4), (100, 100, 100)]:
+        whole = {
+            "deployments": {f"d{n}": {"standard": {"tpm": 3e6}} for n in range(deployments)},
+            "workloads": {
+                f"w{n}": steady(0.1, "10m") | {"deployment": f"d{n % deployments}"}
+                for n in range(workloads)
+            },
+            "strategies": {f"s{n}": {"retry": {"retries": n % 6}} for n in range(strategies)},
+        }
+        run = bench.throttlelab("run", bench.write("names.yaml", json.dumps(whole)))
+        name = f"{deployments} deployments x {workloads} workloads x {strategies} strategies"
+        yield Figure(name, run.seconds, "s")
+        yield Figure("  memory", run.peak_megabytes, "MB", at_most=200 if strategies == 4 else None)
 
 
 def queues(bench: Bench) -> Iterator[Figure]:

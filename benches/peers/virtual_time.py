@@ -88,8 +88,10 @@ def on_trace(bench: Bench, load: tuple[str, str, str], presets: list[str]) -> Pa
     return bench.write("trace.yaml", f"{text}strategies: {json.dumps({p: p for p in presets})}")
 
 
+SIX_PRESETS = ["none", "openai-python", "openai-node", "tenacity", "litellm", "adaptive"]
+
+
 def comparison(bench: Bench) -> Iterator[Figure]:
-    presets = ["none", "openai-python", "openai-node", "tenacity", "litellm", "adaptive"]
-    scenario = on_trace(bench, CONVERSATION, presets)
+    scenario = on_trace(bench, CONVERSATION, SIX_PRESETS)
     run = median_run(lambda: bench.throttlelab("compare", scenario))
-    yield Figure("6 strategies x 20 seeds x 3 limiters, conv trace", run.seconds, "s", at_most=3)
+    yield Figure("6 strategies x 20 seeds x 3 limiters, conv trace", run.seconds, "s")

@@ -14,7 +14,7 @@ use throttlelab_core::units::Time;
 const SIGNIFICANT_DIGITS: u8 = 3;
 
 /// A histogram takes about 150 KB however few its samples, so up to this many are listed instead.
-const LONGEST_LIST: usize = 512;
+pub const LONGEST_LIST: usize = 512;
 
 /// Tells which bucket a listed time would fall in.
 static BUCKETS: LazyLock<Histogram<u64>> = LazyLock::new(empty_histogram);

@@ -16,7 +16,7 @@ mod timeline;
 pub use errors::{ErrorCount, ErrorLog};
 pub use event::{AttemptEnd, Fate, Observation, RequestEnd, TaskEnd};
 pub use figure::{Amount, Entry, FigureGroup, FigureKind, Mean, Sampled};
-pub use histogram::Durations;
+pub use histogram::{Durations, LONGEST_LIST};
 use indexmap::IndexMap;
 pub use record::{AttemptRecord, RecordWriter, RecordedEnding};
 pub use recorder::{Recorder, RunObserver};

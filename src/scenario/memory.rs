@@ -5,7 +5,7 @@
 use throttlelab_core::problem::Problem;
 
 use super::{Scenario, Strategy, Workload};
-use crate::metrics::{LimiterBin, MOST_BINS};
+use crate::metrics::{LONGEST_LIST, LimiterBin, MOST_BINS};
 
 /// Of the 4 GB that a command may take. The rest is for smaller runs on other threads.
 pub const LIMIT: f64 = 3e9;
@@ -18,8 +18,8 @@ const LEARNED_ROUTE: f64 = 3500.0;
 const RANKING: f64 = 3000.0;
 /// One workload's or deployment's figures for one strategy, as they are written out.
 const FIGURES: f64 = 50e3;
-/// Its histograms: for each request while they are lists, and at most.
-const SAMPLES: f64 = 1500.0;
+/// Its times: for each request while they are listed, and once they are in histograms.
+const LISTED_TIMES: f64 = 200.0;
 const HISTOGRAMS: f64 = 750e3;
 const TRACE_ROW: f64 = 24.0;
 
@@ -53,12 +53,18 @@ pub fn of_clients(scenario: &Scenario, strategy: &Strategy) -> f64 {
 fn of_results(scenario: &Scenario, repeats: Repeats) -> f64 {
     let deployments = scenario.deployments.len() as f64;
     let names = scenario.workloads.len() as f64 + deployments;
-    let samples = |workload: &Workload| match workload.depends_on_replies() {
-        true => HISTOGRAMS,
-        false => HISTOGRAMS.min(workload.expected_requests() * repeats.seeds as f64 * SAMPLES),
+    let times = |requests: f64| match requests * repeats.seeds as f64 {
+        pooled if pooled > LONGEST_LIST as f64 => HISTOGRAMS,
+        pooled => pooled * LISTED_TIMES,
     };
-    let of_workloads: f64 = scenario.workloads.iter().map(samples).sum();
-    let histograms = of_workloads + (deployments * HISTOGRAMS).min(of_workloads);
+    let requests = |workload: &Workload| match workload.depends_on_replies() {
+        true => f64::INFINITY,
+        false => workload.expected_requests(),
+    };
+    // A route or a gateway can spread the requests over every deployment.
+    let even_share = scenario.workloads.iter().map(requests).sum::<f64>() / deployments;
+    let histograms = scenario.workloads.iter().map(|it| times(requests(it))).sum::<f64>()
+        + deployments * times(even_share);
     // Each bin is held, and then written out.
     let timeline = deployments * (2 * MOST_BINS * size_of::<LimiterBin>()) as f64;
     let figures = names * FIGURES * (repeats.points * repeats.limiters) as f64;

@@ -39,7 +39,8 @@ class PythonPrograms(unittest.TestCase):
     def test_an_outer_layer_multiplies_the_sdks_attempts(self):
         for outer, calls in [("6", 18), ("12", 36)]:
             summary, failed = self.audit("--refuse all --hint 20ms", "nested_layers", outer)
-            self.assertEqual((failed, summary["amplification"]), (["nested_retries"], calls))
+            self.assertEqual(failed, ["nested_retries", "too_many_attempts"])
+            self.assertEqual(summary["amplification"], calls)
 
     def test_calling_every_second_when_told_to_wait_50_is_counted(self):
         summary, failed = self.audit("--refuse 3 --hint 50s", "ignores_hint")
