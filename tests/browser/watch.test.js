@@ -110,7 +110,7 @@ test("gateway and spillover cards tell each request's fate, and invalid ones sho
     await card("reserved").getByText(/\d+ served, \d+ served by “spare”\./).waitFor();
     await card("reserved").getByText(/spillover passed on [1-9]/).waitFor();
     await card("front").getByText("Send a burst").click();
-    await card("front").getByText(/served by “small”.*failed with an error/).waitFor();
+    await card("front").getByText(/served by “small”.*failed with a server error/).waitFor();
 
     await fetch(`${page.url()}openai/v1/responses`, { method: "POST", headers: { "api-key": "any" }, body: '{"model":"other","input":"a"}' });
     await page.getByText("Invalid requests, which reach no limiter: 1. The last named a deployment that is not here").waitFor();
