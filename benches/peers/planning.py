@@ -58,9 +58,9 @@ def write_week(bench: Bench) -> None:
                 hours[int(now // 3600)][column] += amount
             now += draw.expovariate(1 + 10 * math.sin(math.pi * now / 86400) ** 10)
     with (bench.scratch / "month.csv").open("w") as file:
-        file.write("time_h,requests,prompt_tokens,output_tokens\n")
+        file.write("time_s,requests,prompt_tokens,output_tokens\n")
         for hour in range(30 * 24):
-            file.write(",".join(map(str, [hour, *hours[hour % len(hours)]])) + "\n")
+            file.write(",".join(map(str, [hour * 3600, *hours[hour % len(hours)]])) + "\n")
 
 
 def long_and_heavy_loads(bench: Bench) -> Iterator[Figure]:

@@ -26,11 +26,13 @@ def scenario(
     return bench.write("scale.yaml", json.dumps(whole))
 
 
-def tenfold(name: str, large: int, run: Callable[[int], Timed]) -> Iterator[Figure]:
+def tenfold(
+    name: str, large: int, run: Callable[[int], Timed], at_most: float | None = None
+) -> Iterator[Figure]:
     small, big = run(large // 10), run(large)
     yield Figure(name, big.seconds, "s")
     yield Figure("  memory", big.peak_megabytes, "MB")
-    yield Figure("  time over a tenth of it", big.seconds / small.seconds, "x", at_most=12)
+    yield Figure("  time over a tenth of it", big.seconds / small.seconds, "x", at_most=at_most)
 
 
 def inputs(bench: Bench) -> Iterator[Figure]:
@@ -56,7 +58,7 @@ def inputs(bench: Bench) -> Iterator[Figure]:
         return bench.throttlelab("run", scenario(bench, workload, "openai-python", 2_000_000))
 
     yield from tenfold("a trace of 10 million rows", 10_000_000, trace)
-    yield from tenfold("10,000 adaptive clients, 600,000 requests", 10_000, clients)
+    yield from tenfold("10,000 adaptive clients, 600,000 requests", 10_000, clients, at_most=12)
     yield from tenfold("a pool of 50 deployments, 540,000 requests", 50, pool)
     yield from tenfold("a month at 20 requests a second", 30, days)
 

@@ -75,7 +75,9 @@ fn of_results(scenario: &Scenario, repeats: Repeats) -> f64 {
 pub fn check(scenario: &Scenario, repeats: Repeats) -> Result<(), Problem> {
     let workloads = || scenario.workloads.iter();
     let clients = scenario.strategies.iter().map(|strategy| of_clients(scenario, strategy));
-    let rows = workloads().filter(|it| it.trace.is_some()).map(Workload::expected_requests);
+    // The requests of totals, and the copies that `volume` adds, are made as they are needed.
+    let logs = workloads().filter_map(|it| it.trace.as_ref()).filter(|trace| !trace.is_totals());
+    let rows = logs.map(|trace| trace.reading().requests as f64);
     let parts = [
         (
             clients.fold(0.0, f64::max),
