@@ -6,7 +6,7 @@ use throttlelab_mock::catalog::MOST_PTU;
 
 use super::numbers::grouped;
 use super::text::{clipped, if_any, quoted};
-use crate::run::warnings::Warning;
+use crate::run::warnings::{SAMPLED_REQUESTS, Warning};
 
 /// Follows any advice to lower `max_tokens` on Standard, since recordings from mid-2025 on show no
 /// charge for it.
@@ -89,8 +89,10 @@ pub fn warning(warning: &Warning) -> String {
             grouped(limit)
         ),
         Warning::Burst { ref deployment, requests, window, admitted } => format!(
-            "{} a burst of {} requests arrives within {window}, but the request window admits {} in that time; pace them or raise the RPM",
+            "{} a burst of {}{} requests arrives within {window}, but the request window admits {} in that time; pace them or raise the RPM",
             of_deployment(deployment),
+            // Only so many are looked at, and one of them may start the users.
+            if requests.saturating_add(1) >= SAMPLED_REQUESTS as u64 { "at least " } else { "" },
             grouped(requests),
             grouped(admitted)
         ),

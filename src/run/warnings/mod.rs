@@ -6,6 +6,7 @@ mod warning;
 mod workload;
 
 pub use deployment::about_deployments;
+pub use sample::SAMPLED_REQUESTS;
 use sample::Sample;
 pub use warning::{TOLERABLY_EMPTY, Warning};
 pub use workload::about_trace;

@@ -9,7 +9,7 @@ use crate::scenario::{Scenario, deployment_index};
 use crate::workload::Arrivals;
 
 /// Enough to judge by, and quick however long the run.
-const REQUESTS: usize = 50_000;
+pub const SAMPLED_REQUESTS: usize = 50_000;
 
 pub struct Sample {
     pub workloads: Vec<WorkloadSample>,
@@ -49,7 +49,7 @@ impl Sample {
         };
         let mut windows = vec![SlidingSum::<u64>::default(); deployments.len()];
         let mut arrivals = Arrivals::new(&scenario.workloads, scenario.seed);
-        for _ in 0..REQUESTS {
+        for _ in 0..SAMPLED_REQUESTS {
             if arrivals.next_at().is_none() {
                 break;
             }
